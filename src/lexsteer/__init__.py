@@ -1,0 +1,69 @@
+"""Make a frozen diffusion or flow-matching robot policy obey costs in strict priority order.
+
+Names load on first use, so that importing the package does not import PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lexsteer import adapters, costs, decoders, edits, rules
+    from lexsteer.engine.cascade import select
+    from lexsteer.engine.context import FromContext, per_robot
+    from lexsteer.engine.decision import Decision, Refinement
+    from lexsteer.engine.errors import CostError, InputError, LexsteerError, ViolationError
+    from lexsteer.engine.objective import Objective
+    from lexsteer.engine.rules.dynamic_barrier import barrier_direction
+    from lexsteer.engine.sampling import Window, sample_flow
+    from lexsteer.engine.steerer import Steerer
+    from lexsteer.plotting import plot
+
+__version__ = "0.1.0"
+__all__ = [
+    "CostError",
+    "Decision",
+    "FromContext",
+    "InputError",
+    "LexsteerError",
+    "Objective",
+    "Refinement",
+    "Steerer",
+    "ViolationError",
+    "Window",
+    "adapters",
+    "barrier_direction",
+    "costs",
+    "decoders",
+    "edits",
+    "per_robot",
+    "plot",
+    "rules",
+    "sample_flow",
+    "select",
+]
+
+# Where each name lives. The others in `__all__` are submodules.
+_HOMES = {
+    "engine.cascade": ("select",),
+    "engine.context": ("FromContext", "per_robot"),
+    "engine.decision": ("Decision", "Refinement"),
+    "engine.errors": ("CostError", "InputError", "LexsteerError", "ViolationError"),
+    "engine.objective": ("Objective",),
+    "engine.rules.dynamic_barrier": ("barrier_direction",),
+    "engine.sampling": ("Window", "sample_flow"),
+    "engine.steerer": ("Steerer",),
+    "plotting": ("plot",),
+}
+
+if not TYPE_CHECKING:  # Hidden from type checkers, so that they still catch a misspelt name.
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'lexsteer' has no attribute {name!r}")
+        home = next((home for home, names in _HOMES.items() if name in names), None)
+        module = import_module(f"lexsteer.{home or name}")
+        value = globals()[name] = getattr(module, name) if home else module
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

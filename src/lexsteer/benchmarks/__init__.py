@@ -1,0 +1,1 @@
+"""Worlds, embedded policies, and the runner and report that compare methods on them."""

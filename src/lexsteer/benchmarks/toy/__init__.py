@@ -1,0 +1,1 @@
+"""The paper's three-level toy: wall > lawn > path length."""

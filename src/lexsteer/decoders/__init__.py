@@ -1,0 +1,6 @@
+"""Decoders map a policy's action chunks to the workspace paths that they make."""
+
+from lexsteer.decoders.positions import Absolute, Deltas
+from lexsteer.engine.decoder import Decoder, Function
+
+__all__ = ["Absolute", "Decoder", "Deltas", "Function"]

@@ -1,0 +1,70 @@
+"""The tuned path: the same engine, traced by `torch.compile` into one graph."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+
+# Steerers of the same structure and shapes share compiled code, so one function has many versions.
+_MAX_VERSIONS = 256
+
+
+class Compiler:
+    """Runs a function compiled. If it cannot be compiled, warns once and runs eagerly from then on."""
+
+    def __init__(self) -> None:
+        self.failed = False
+
+    def run(
+        self,
+        function: Callable[..., Result],
+        arguments: tuple[Any, ...],
+        device: torch.device,
+        eager: Callable[[], Result],
+    ) -> Result:
+        """`function(*arguments)` compiled; `eager` must compute the same."""
+        if self.failed:
+            return eager()
+        try:
+            result: Result = _call(_compiled(function, device.type), arguments)
+        except Exception as error:
+            import os
+            if os.environ.get("RAISE"): raise
+            reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        else:
+            return result
+        # A faulty cost raises its own clear error here, in place of the compiler's.
+        result = eager()
+        self.failed = True
+        warnings.warn(
+            f"lexsteer could not compile this steerer, and runs it uncompiled ({reason}). "
+            "Compiling needs a C++ compiler, and costs that neither branch on tensor values nor "
+            "leave torch. Pass compile=False to do without.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return result
+
+
+def _call(compiled: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return compiled(*arguments)
+    except torch._dynamo.exc.FailOnRecompileLimitHit:
+        with torch._dynamo.config.patch(recompile_limit=_MAX_VERSIONS):
+            return compiled(*arguments)
+
+
+@cache
+def _compiled(function: Callable[..., Any], device_type: str) -> Callable[..., Any]:
+    options: dict[str, Any] = {
+        # Costs must see actions rounded to the output's dtype, which inductor would skip.
+        "emulate_precision_casts": True,
+    }
+    if device_type == "cpu":
+        # The loops are a few elements long: explicit vector code would only take longer to build.
+        options |= {"cpp_wrapper": True, "cpp.simdlen": 1}
+    return torch.compile(function, fullgraph=True, dynamic=False, options=options)

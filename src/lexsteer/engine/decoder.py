@@ -1,0 +1,193 @@
+"""What the engine needs from a decoder: the map from action chunks to workspace paths."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lexsteer.engine.arrays import Array, to_tensor
+from lexsteer.engine.context import Arguments, Context, FromContext, Signature
+from lexsteer.engine.errors import InputError
+from lexsteer.engine.part import Part
+
+ORIGIN = FromContext("origin", required=False)
+"""Where the robot is now, in the workspace."""
+
+
+class Decoder(Part):
+    """Maps chunks `(..., T, A)` to a path `(..., T', D)`, or to a dict of named outputs.
+
+    `max_step` is measured on the output named "path", or on the first if none is. `limits` is
+    `(low, high)` in the actions' own units, each a number or one for each channel.
+    """
+
+    def __init__(self, *, limits: tuple[object, object] | None = None, **arguments: object) -> None:
+        super().__init__(**arguments)
+        self.limits = None if limits is None else _checked_limits(limits)
+
+    def __call__(self, actions: Array, /, **context: Any) -> Any:
+        """Decode outside a steerer, after the limits. Keywords stand for context entries."""
+        rows, arguments = self._bind_alone(actions, context)
+        return self.compute(self.limit(rows), **arguments)
+
+    def limit(self, actions: Tensor) -> Tensor:
+        """`actions` `(..., T, A)` within the limits."""
+        bounds = self.bounds(*actions.shape[-2:])
+        return actions if bounds is None else actions.clamp(*bounds.to(actions))
+
+    def bounds(self, rows: int, channels: int) -> Tensor | None:
+        """The low and high limit `(2, T, A)` of every number in a chunk, if there are limits."""
+        if self.limits is None:
+            return None
+        if self.limits.shape[-1] not in (1, channels):
+            raise InputError(
+                f"The decoder has limits for {self.limits.shape[-1]} channels, but reads "
+                f"{channels}. Give one number, or one for each channel that it reads."
+            )
+        return self.limits[:, None].expand(2, rows, channels)
+
+    def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
+        """Refuse, before any work, chunks `(T, A)` or arguments that this decoder cannot serve."""
+        if must_hold and type(self).hold is Decoder.hold:
+            raise InputError(_CANNOT_HOLD)
+
+    def knows_position(self, arguments: Arguments) -> bool:
+        """Whether `position` can be called with these arguments."""
+        return False
+
+    def position(self, actions: Tensor, /, *args: Any, **arguments: Any) -> Tensor:
+        """The robot's present position `(N, 1, D)`, from which each path sets out."""
+        raise NotImplementedError
+
+    def hold(self, actions: Tensor, /, *args: Any, **arguments: Any) -> Tensor:
+        """Chunks `(N, T, A)` like `actions` that keep the robot where it is."""
+        raise NotImplementedError
+
+
+class LinearDecoder(Decoder):
+    """A decoder whose one path is an invertible affine function of the channels that it reads.
+
+    Edits can then be shaped in the workspace, and steps measured without decoding again.
+    """
+
+    @abstractmethod
+    def path_shape(self, rows: int, channels: int) -> tuple[int, int]:
+        """`(T', D)` for chunks of shape `(T, A)`."""
+
+    @abstractmethod
+    def path_offset(self, action_offset: Tensor, /, *args: Any, **arguments: Any) -> Tensor:
+        """How far the path `(N, T', D)` moves when `action_offset` `(N, T, A)` is added."""
+
+    @abstractmethod
+    def action_offset(self, path_offset: Tensor, /, *args: Any, **arguments: Any) -> Tensor:
+        """The inverse of `path_offset`, zero wherever unread. `like` gives `(N, T, A)`."""
+
+
+class Identity(LinearDecoder):
+    """The sample is the path."""
+
+    def __init__(self) -> None:
+        super().__init__(origin=ORIGIN)
+
+    def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
+        check_origin(arguments, chunk_shape[1], required=must_hold)
+
+    def compute(self, actions: Tensor, /, **_: Tensor) -> Tensor:
+        return actions
+
+    def knows_position(self, arguments: Arguments) -> bool:
+        return arguments.shape("origin") is not None
+
+    def position(self, actions: Tensor, /, origin: Tensor) -> Tensor:
+        return origin.to(actions.dtype).expand_as(actions[:, :1])
+
+    def hold(self, actions: Tensor, /, origin: Tensor) -> Tensor:
+        return origin.to(actions.dtype).expand_as(actions)
+
+    def path_shape(self, rows: int, channels: int) -> tuple[int, int]:
+        return rows, channels
+
+    def path_offset(self, action_offset: Tensor, /, **_: Tensor) -> Tensor:
+        return action_offset
+
+    def action_offset(self, path_offset: Tensor, /, **_: Tensor) -> Tensor:
+        return path_offset
+
+
+class Function(Decoder):
+    """Any differentiable function as a decoder; further parameters are filled from the context.
+
+    A bare function is wrapped in this class. Use it directly to add action `limits`, or a `hold`
+    function from chunks to stand-still chunks, whose parameters are filled in the same way. If the
+    context has an "origin", that is where the path sets out from.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Tensor | Mapping[str, Tensor]],
+        *,
+        limits: tuple[object, object] | None = None,
+        hold: Callable[..., Tensor] | None = None,
+    ) -> None:
+        super().__init__(limits=limits)
+        self.function, self.signature = function, Signature.of(function)
+        self.stand_still = None if hold is None else (hold, Signature.of(hold))
+
+    def bind(self, owner: str, context: Context) -> Arguments:
+        for_hold = self.stand_still[1].sources(context) if self.stand_still else {}
+        return context.bind(owner, {"origin": ORIGIN} | for_hold | self.signature.sources(context))
+
+    def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
+        if must_hold and self.stand_still is None:
+            raise InputError(_CANNOT_HOLD)
+
+    def compute(self, actions: Tensor, /, **arguments: Any) -> Any:
+        return self.function(actions.clone(), **self.signature.pick(arguments))
+
+    def knows_position(self, arguments: Arguments) -> bool:
+        return arguments.shape("origin") is not None
+
+    def position(self, actions: Tensor, /, origin: Tensor, **_: Any) -> Tensor:
+        return origin.to(actions.dtype).reshape(-1).expand(len(actions), 1, -1)
+
+    def hold(self, actions: Tensor, /, **arguments: Any) -> Tensor:
+        assert self.stand_still is not None
+        function, signature = self.stand_still
+        return function(actions.clone(), **signature.pick(arguments))
+
+
+def check_origin(arguments: Arguments, dimensions: int, *, required: bool) -> None:
+    """Refuse an origin that is not one point, or none where the robot must be able to hold."""
+    shape = arguments.shape("origin")
+    if shape is None and required:
+        raise InputError(
+            'on_violation="hold" needs to know where the robot is, since the actions are '
+            'absolute. Pass context={"origin": position}.'
+        )
+    if shape not in (None, (dimensions,)):
+        raise InputError(
+            f"The origin must be one point of shape ({dimensions},), but has shape {shape}. "
+            "For a batch, pass ls.per_robot(origins)."
+        )
+
+
+_CANNOT_HOLD = (
+    'on_violation="hold" needs a decoder that knows how to stand still. '
+    "Use ls.decoders.Function(decoder, hold=...), or a built-in decoder."
+)
+
+
+def _checked_limits(limits: tuple[object, object]) -> Tensor:
+    """The limits as `(2, channels)`, with one channel for plain numbers."""
+    advice = f"limits must be (low, high) with low <= high, each a number or a list: {limits!r}."
+    try:
+        with torch.inference_mode(False):
+            low, high = (to_tensor(end, "A limit").double().reshape(-1) for end in limits)
+            checked = torch.stack(torch.broadcast_tensors(low, high))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(advice) from error
+    if not (checked[0] <= checked[1]).all():
+        raise InputError(advice)
+    return checked

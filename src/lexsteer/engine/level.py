@@ -1,0 +1,83 @@
+"""One objective, bound to one call: its cost and gradient on decoded outputs."""
+
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lexsteer.engine import checks
+from lexsteer.engine.context import Arguments
+from lexsteer.engine.cost import Cost, WorstCase
+from lexsteer.engine.errors import CostError, InputError
+from lexsteer.engine.gradients import Outputs
+
+GRADIENT_ADVICE = (
+    "Compute it from the path with torch operations (no detach, item, NumPy or comparisons), "
+    "or pass guide=False to use it for selection only."
+)
+
+
+class Level(NamedTuple):
+    """An objective's cost with its arguments."""
+
+    cost: Cost
+    arguments: Arguments
+    on: str
+    steps: tuple[int | None, int | None]
+
+    def pick(self, decoded: Outputs) -> Tensor:
+        """The decoder's output `(M, T, ...)` that this level scores."""
+        if self.on not in decoded:
+            checks.one_of(self.on, f"{self.arguments.owner}: `on`", decoded)
+        return decoded[self.on]
+
+    def measure(self, output: Tensor, position: Tensor | None, target: Tensor) -> Outputs:
+        """The "cost" `(M,)`, and its "guide" `(M,)`: the value whose gradient steers.
+
+        The two are the same, except that a `WorstCase` is guided by all its shortfalls.
+        """
+        horizon = output.shape[1]
+        first, last, _ = slice(*self.steps).indices(horizon)
+        if first >= last:
+            raise InputError(
+                f"{self.arguments.owner}: steps={slice(*self.steps)} leaves none of the "
+                f"{horizon} waypoints. Choose a slice within the horizon."
+            )
+        rows = output if last - first == horizon else output[:, first:last]
+        is_worst_case = isinstance(self.cost, WorstCase)
+        function = self.cost.shortfalls if isinstance(self.cost, WorstCase) else self.cost.compute
+        more_rows = {}
+        if self.cost.takes_lead_in:
+            if first > 0:
+                more_rows["lead_in"] = output[:, first - 1 : first]
+            elif self.on == "path" and position is not None and position.shape[2:] == rows.shape[2:]:
+                more_rows["lead_in"] = position
+            else:
+                function = partial(function, lead_in=None)
+        result = self.arguments.call(function, rows, **more_rows)
+        if is_worst_case:
+            return {"cost": result[0].amax(-1), "guide": _combined(result[1], target)}
+        cost = self._checked(result, rows)
+        return {"cost": cost, "guide": cost}
+
+    def _checked(self, result: object, rows: Tensor) -> Tensor:
+        if hasattr(result, "__array__") and not isinstance(result, Tensor):
+            result = torch.as_tensor(result)
+        if not isinstance(result, Tensor) or result.shape != rows.shape[:1]:
+            got = f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else repr(result)
+            raise CostError(
+                f"{self.arguments.owner} must return one cost for each candidate: shape "
+                f"({len(rows)},) for input {tuple(rows.shape)}, but returned {got}. Reduce over "
+                "the waypoints and coordinates only, as in .sum(dim=(-2, -1))."
+            )
+        return result.to(rows.device, rows.dtype)
+
+
+def _combined(distances: Tensor, target: Tensor) -> Tensor:
+    """The length of the excesses over `target`, or if there is none, the nearest miss.
+
+    A Newton step on that length takes every excess to zero at once.
+    """
+    excess = (distances - target).relu().norm(dim=-1)
+    return torch.where(excess > 0, target + excess, distances.amax(-1))

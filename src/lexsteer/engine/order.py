@@ -1,0 +1,82 @@
+"""What the priority order allows: the comparisons behind the default rule's promises."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lexsteer.engine.arrays import constant
+from lexsteer.engine.objective import Objective
+
+
+class Order(NamedTuple):
+    """Targets and tolerances `(L,)`, highest priority first. Methods take costs `(..., L)`."""
+
+    targets: Tensor  # -inf where there is none
+    tolerances: Tensor
+    limits: Tensor  # target plus tolerance: above it, a cost misses
+    real_falls: Tensor  # a cost that misses must fall by more than this to count as mended
+    hard: tuple[bool, ...]
+    guided: tuple[int, ...]
+
+    @classmethod
+    def of(cls, objectives: Sequence[Objective], like: Tensor) -> "Order":
+        """The order of `objectives`, in the precision and on the device of `like`."""
+        targets = [-math.inf if item.target is None else item.target for item in objectives]
+        tolerances = [item.tolerance for item in objectives]
+        limits = map(sum, zip(targets, tolerances, strict=True))
+        real_falls = [item.tolerance if item.target is None else 0.0 for item in objectives]
+        columns = (targets, tolerances, limits, real_falls)
+        return cls(
+            *(constant(tuple(column), like.dtype, like.device) for column in columns),
+            tuple(item.hard for item in objectives),
+            tuple(level for level, item in enumerate(objectives) if item.guide),
+        )
+
+    def floored(self, costs: Tensor) -> Tensor:
+        """The costs as they are compared: all values at or below a target are equal."""
+        return torch.maximum(costs, self.targets)
+
+    def meets(self, costs: Tensor) -> Tensor:
+        """Whether each cost has a target and is within its tolerance of it."""
+        return costs <= self.limits
+
+    def satisfied(self, costs: Tensor) -> Tensor:
+        """Like `meets`, but any number satisfies a level without a target."""
+        return self.meets(costs) | (self.targets.isinf() & ~costs.isnan())
+
+    def judge(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
+        """Which costs were harmed on the way from `before` to `after`, and which are excused.
+
+        A cost is excused if a higher one was really mended. It is harmed if it is not excused,
+        and either rose by more than its tolerance or began to miss.
+        """
+        missed = before > self.limits
+        excused = any_above(missed & (after < before - self.real_falls))
+        ceiling = torch.where(missed, before + self.tolerances, self.limits)
+        return (after > ceiling) & ~excused, excused
+
+    def only_guided(self, values: Tensor) -> Tensor:
+        """`(..., L)` reduced to the guided levels `(..., G)`."""
+        if len(self.guided) == len(self.hard):
+            return values
+        return torch.stack([values[..., level] for level in self.guided], dim=-1)
+
+    def all_levels(self, values: Tensor) -> Tensor:
+        """`(..., G)` spread over `(..., L)`, with zeros for the levels that only select."""
+        if len(self.guided) == len(self.hard):
+            return values
+        columns = dict(zip(self.guided, values.unbind(-1), strict=True))
+        zeros = values.new_zeros(values.shape[:-1])
+        return torch.stack([columns.get(level, zeros) for level in range(len(self.hard))], dim=-1)
+
+
+def any_above(flags: Tensor) -> Tensor:
+    """For each level of `(..., L)`, whether the flag of any higher level is set."""
+    if not torch.compiler.is_compiling():
+        return flags.cumsum(-1) > flags
+    # The same with more operations, but ones that fuse.
+    level = torch.arange(flags.shape[-1], device=flags.device)
+    return (flags[..., None, :] & (level < level[:, None])).any(-1)

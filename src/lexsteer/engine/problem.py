@@ -1,0 +1,132 @@
+"""One call's objectives, decoder and edit, applied to a flat batch of M = B N candidates."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lexsteer.engine.arrays import where_rows
+from lexsteer.engine.context import Arguments
+from lexsteer.engine.decoder import Decoder, Identity, LinearDecoder
+from lexsteer.engine.edits import Subspace
+from lexsteer.engine.errors import CostError
+from lexsteer.engine.gradients import Outputs, by_autograd, by_vjp
+from lexsteer.engine.level import GRADIENT_ADVICE, Level
+from lexsteer.engine.order import Order
+
+_DECODER_ADVICE = "Write it with torch operations on the actions (no detach, item or NumPy)."
+
+
+class Point(NamedTuple):
+    """Candidates and what is known about them."""
+
+    actions: Tensor  # (M, T, A), before rounding to the output's dtype
+    path: Tensor  # (M, T', ...), of the rounded actions, like all that follows
+    costs: Tensor  # (M, L)
+    guides: Tensor  # (M, L): the values that `gradients` belong to
+    gradients: Tensor  # (M, G, K, C), by the edit's parameters, for the G guided levels
+
+    def where(self, condition: Tensor, other: "Point") -> "Point":
+        """This point for the candidates where `condition` `(M,)` holds, and `other` elsewhere."""
+        return Point(*[where_rows(condition, *pair) for pair in zip(self, other, strict=True)])
+
+
+class Problem(NamedTuple):
+    """All that stays fixed while candidates are refined."""
+
+    levels: tuple[Level, ...]
+    order: Order
+    decoder: Decoder
+    decoder_arguments: Arguments
+    position: Tensor | None  # (M, 1, D)
+    bounds: Tensor | None  # (2, T, A)
+    subspace: Subspace
+    settings: Tensor  # the rule's
+    max_step: Tensor
+    max_deviation: Tensor | None
+    output_dtype: torch.dtype
+    use_vjp: bool = False
+
+    def limited(self, actions: Tensor) -> Tensor:
+        """The actions within the decoder's limits."""
+        return actions if self.bounds is None else actions.clamp(self.bounds[0], self.bounds[1])
+
+    def rounded(self, actions: Tensor) -> Tensor:
+        """The actions as they will be returned, in the working precision."""
+        return actions.to(self.output_dtype).to(actions.dtype)
+
+    def decode(self, actions: Tensor) -> Outputs:
+        """The decoder's outputs `(M, T', ...)`, with the one that `max_step` measures as "path"."""
+        result = self.decoder_arguments.call(self.decoder.compute, actions)
+        outputs = dict(result) if isinstance(result, Mapping) and result else {"path": result}
+        for name, output in outputs.items():
+            if not isinstance(output, Tensor) or output.ndim < 2 or len(output) != len(actions):
+                got = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+                raise CostError(
+                    f"The decoder must return a tensor (N, T, D), or a dict of them, for actions "
+                    f"{tuple(actions.shape)}, but its {name!r} is {got}."
+                )
+        outputs = {name: output.to(actions.dtype) for name, output in outputs.items()}
+        return {"path": next(iter(outputs.values()))} | outputs
+
+    def score(self, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """The paths and costs `(M, L)` of `actions`, without gradients."""
+        decoded = self.decode(self.rounded(actions))
+        costs = [
+            level.measure(level.pick(decoded), self.position, self.order.targets[index])["cost"]
+            for index, level in enumerate(self.levels)
+        ]
+        return decoded["path"], torch.stack(costs, dim=1)
+
+    def evaluate(self, actions: Tensor) -> Point:
+        """Score `actions`, and differentiate each guided level by the edit's parameters."""
+        differentiate = by_vjp if self.use_vjp else by_autograd
+        rounded = self.rounded(actions)
+        is_direct = self.subspace.on_path or isinstance(self.decoder, Identity)
+        chain = None if is_direct else differentiate(self.decode, rounded)
+        decoded = self.decode(rounded) if chain is None else chain.outputs
+        measures, by_row = [], []
+        for index, level in enumerate(self.levels):
+            measure = partial(level.measure, position=self.position, target=self.order.targets[index])
+            if index not in self.order.guided:
+                measures.append(measure(level.pick(decoded)))
+                continue
+            measured = differentiate(measure, level.pick(decoded))
+            measures.append(measured.outputs)
+            ones = torch.ones_like(measured.outputs["guide"])
+            gradient = measured.gradient("guide", ones, level.arguments.owner, GRADIENT_ADVICE)
+            if chain is not None:
+                gradient = chain.gradient(level.on, gradient, "The decoder", _DECODER_ADVICE)
+            by_row.append(gradient)
+        costs = torch.stack([measure["cost"] for measure in measures], dim=1)
+        guides = torch.stack([measure["guide"] for measure in measures], dim=1)
+        gradients = torch.stack(by_row, dim=1)
+        if self.bounds is not None and not self.subspace.on_path:
+            gradients = gradients * ~self._blocked(actions, gradients, costs, self.bounds)
+        path = decoded["path"]
+        return Point(
+            actions, path, costs, guides, self.subspace.restrict(gradients, path, self.position)
+        )
+
+    def as_action_offset(self, offset: Tensor, actions: Tensor) -> Tensor:
+        """An offset of the edit's rows, as an offset of `actions` `(M, T, A)`."""
+        if not self.subspace.on_path:
+            return offset
+        assert isinstance(self.decoder, LinearDecoder)
+        lifted: Tensor = self.decoder_arguments.call(self.decoder.action_offset, offset, like=actions)
+        return lifted
+
+    def _blocked(self, actions: Tensor, gradients: Tensor, costs: Tensor, bounds: Tensor) -> Tensor:
+        """The numbers `(M, 1, T, A)` that the highest level with a say pushes past their limit.
+
+        They are taken from every gradient, so that the step is not planned on room that is not there.
+        """
+        unmet = self.order.only_guided(costs > self.order.targets)
+        push = torch.zeros_like(actions)
+        for level in range(gradients.shape[1]):
+            has_say = unmet[:, level, None, None] & (push == 0)
+            push = torch.where(has_say, -gradients[:, level], push)
+        blocked = ((actions <= bounds[0]) & (push < 0)) | ((actions >= bounds[1]) & (push > 0))
+        return blocked[:, None]

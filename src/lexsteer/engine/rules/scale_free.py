@@ -1,0 +1,104 @@
+"""The default rule: steps measured in the workspace, and an order checked on the true costs."""
+
+import torch
+from torch import Tensor
+
+from lexsteer.engine.arrays import finite_or_zero
+from lexsteer.engine.order import Order, any_above
+from lexsteer.engine.problem import Point, Problem
+from lexsteer.engine.rules.rule import Rule, Search
+from lexsteer.engine.solver import ordered_step, unit_gram
+from lexsteer.engine.trust_region import waypoint_gains
+
+# A level aims past its target, by this factor on the distance and this share of its stride.
+# Aiming right at it would approach a curved cost for ever, and leave the verdict to rounding.
+_OVERSHOOT = 1.3
+_MARGIN = 0.05
+# Once there, it lets the levels below use its slack up to this share of its stride.
+_KEPT_MARGIN = 0.01
+# While a level that misses is within this many strides of its target, those below only hold
+# their ground, with this share of their stride. Otherwise they keep undoing the repair.
+_NEARLY_MENDED = 2.0
+_WAITING_SHARE = 0.3
+# A level's stride grows back after it fell, and shrinks after it failed.
+_GROWTH = 1.5
+_SHRINKAGE = 0.5
+# The search returns to its best point after this many steps that deepen a break of the order.
+_MAX_STRIKES = 3
+
+
+class ScaleFree(Rule):
+    """The default rule. It has no settings, and the units of the costs do not matter to it.
+
+    Each level asks to move towards its target by at most its own stride, a share of `max_step`,
+    and gets what the levels above allow. Every trial is scored on the true costs, and only one
+    that respects the order can be returned. The search itself may pass through others, which lets
+    a path slide along an obstacle instead of stalling at it.
+    """
+
+    checks_order = True
+
+    def __repr__(self) -> str:
+        return "ScaleFree()"
+
+    def begin(self, problem: Problem, start: Point) -> Search:
+        order = problem.order
+        needs_edit = ~order.only_guided(order.meets(start.costs)).all(1, keepdim=True)
+        strides = needs_edit.to(start.costs.dtype).expand_as(start.costs)
+        return Search(start, start, (strides, start.costs, torch.zeros_like(start.costs[:, 0])))
+
+    def weights(self, problem: Problem, search: Search) -> Tensor:
+        point, order = search.current, problem.order
+        cosines, lengths, inverses = unit_gram(point.gradients.flatten(2))
+        # Both are lengths in parameter space, so the cost's units cancel.
+        strides = order.only_guided(search.memory[0]) * problem.max_step
+        room = finite_or_zero(strides * lengths / waypoint_gains(problem, point))
+        distance = order.only_guided(point.guides - order.targets) * inverses
+
+        aim = torch.where(
+            distance > 0, _OVERSHOOT * distance + _MARGIN * room, distance + _KEPT_MARGIN * room
+        )
+        demands = finite_or_zero(torch.minimum(aim, room))
+        misses = order.only_guided(~order.meets(point.costs))
+        waits = any_above(misses & (distance < _NEARLY_MENDED * room))
+        demands = torch.where(waits, demands.clamp_max(0), demands)
+        room = torch.where(waits, _WAITING_SHARE * room, room)
+        return ordered_step(cosines, demands, room) * inverses
+
+    def observe(
+        self, problem: Problem, search: Search, start: Point, trial: Point, admissible: Tensor
+    ) -> Search:
+        order = problem.order
+        strides, lowest, strikes = search.memory
+        # The check against the start is the promise. The one against the lowest costs since
+        # keeps what was gained: small rises cannot add up.
+        harmed, excused = order.judge(torch.stack([start.costs, lowest]), trial.costs)
+        harmed = harmed.any(0)
+        breaks_order = harmed.any(1)
+        gains = (order.floored(trial.costs) < order.floored(search.best.costs)).any(1)
+        accepted = admissible & gains & ~breaks_order & (strides[:, 0] > 0)
+        best = trial.where(accepted, search.best)
+        lowest_now = torch.where(excused[1], trial.costs, torch.minimum(lowest, trial.costs))
+        lowest = torch.where(accepted[:, None], lowest_now, lowest)
+
+        before, after = order.floored(search.current.guides), order.floored(trial.guides)
+        recovers = ((after < before) & ~any_above(harmed)).any(1)
+        strikes = torch.where(breaks_order, strikes + ~recovers, 0.0)
+        retreats = ~admissible | (strikes >= _MAX_STRIKES)
+        change = _stride_change(order, search.current, trial, strides, harmed)
+        strides = (strides * torch.where(admissible[:, None], change, _SHRINKAGE)).clamp_max(1)
+        return Search(best.where(retreats, trial), best, (strides, lowest, strikes * ~retreats))
+
+
+def _stride_change(order: Order, last: Point, trial: Point, strides: Tensor, harmed: Tensor) -> Tensor:
+    """The factor `(M, L)` on each level's stride, after the step from `last` to `trial`."""
+    before, after = order.floored(last.guides), order.floored(trial.guides)
+    fell = after < before
+    agreement = (last.gradients.double() * trial.gradients).sum((2, 3))
+    turned_back = (order.all_levels(agreement) < 0) & (after > order.targets)
+    gave_way = any_above(fell & ~order.satisfied(before))
+    pushed = before > order.targets
+    overshot = pushed & (turned_back | ~fell) & ~gave_way
+    # A level that was harmed while it strode as far as those below may have harmed itself.
+    blames_below = harmed & (after > before) & ~(pushed & (strides >= strides.amax(1, keepdim=True)))
+    return torch.where(overshot | any_above(blames_below), _SHRINKAGE, torch.where(fell, _GROWTH, 1.0))

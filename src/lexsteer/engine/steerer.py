@@ -1,0 +1,255 @@
+"""The one object that users call: refine every candidate, then select."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any, Literal, TypeVar
+
+import torch
+from torch import Tensor
+
+from lexsteer.engine import checks
+from lexsteer.engine.arrays import Array, ArrayT, constant, to_tensor, where_rows
+from lexsteer.engine.binding import Candidates, bind_problem
+from lexsteer.engine.cascade import Choice, checked_values, choose
+from lexsteer.engine.compiler import Compiler
+from lexsteer.engine.cost import Cost, FunctionCost
+from lexsteer.engine.decision import Decision, Refinement
+from lexsteer.engine.decoder import Decoder, Function, Identity
+from lexsteer.engine.edits import Direct, Edit
+from lexsteer.engine.errors import CostError, InputError, ViolationError
+from lexsteer.engine.explanation import describe_fault
+from lexsteer.engine.gradients import needs_vjp
+from lexsteer.engine.objective import Objective
+from lexsteer.engine.problem import Problem
+from lexsteer.engine.refinement import Refined, refine
+from lexsteer.engine.rules.rule import Rule
+from lexsteer.engine.rules.scale_free import ScaleFree
+from lexsteer.engine.solver import MAX_GUIDED_LEVELS
+
+Result = TypeVar("Result")
+Values = Array | Callable[[Any], Array]
+
+
+class Steerer:
+    """Makes a policy's candidates obey objectives in priority order. Keeps no state between calls.
+
+    Args:
+        objectives: Highest priority first; at most 8 of them may guide.
+        max_step: How far any waypoint may move in one iteration, in workspace units.
+        decoder: Maps actions to the path that they make: one of `ls.decoders`, or any
+            differentiable function. None means that the sample is the path.
+        edit: What is edited; `ls.edits.Direct()` by default.
+        rule: How gradients combine; `ls.rules.ScaleFree()` by default.
+        iterations: Refinement steps in each call. Zero only selects.
+        max_deviation: How far any waypoint may move in all, in workspace units.
+        on_violation: What happens when the best candidate misses a hard objective. "raise" raises
+            `ViolationError`, "hold" returns the decoder's stand-still action, and "best" returns
+            that candidate.
+        compile: Run through `torch.compile`. The first call for each shape of input compiles.
+    """
+
+    def __init__(
+        self,
+        objectives: Iterable[Objective],
+        *,
+        max_step: float,
+        decoder: Decoder | Callable[..., Any] | None = None,
+        edit: Edit | None = None,
+        rule: Rule | None = None,
+        iterations: int = 15,
+        max_deviation: float | None = None,
+        on_violation: Literal["raise", "hold", "best"] = "raise",
+        compile: bool = False,
+    ) -> None:
+        self.objectives = _checked_objectives(objectives)
+        self.max_step = checks.positive(max_step, "max_step")
+        self.decoder = _checked_decoder(decoder)
+        self.edit = checks.instance(edit or Direct(), "edit", Edit, "ls.edits.Spline()")
+        self.rule = checks.instance(rule or ScaleFree(), "rule", Rule, "ls.rules.ScaleFree()")
+        self.rule.check([objective.name for objective in self.objectives if objective.guide])
+        self.iterations = checks.whole_number(iterations, "iterations", least=0)
+        self.max_deviation = (
+            None if max_deviation is None else checks.positive(max_deviation, "max_deviation")
+        )
+        checks.one_of(on_violation, "on_violation", ("raise", "hold", "best"))
+        self.on_violation = on_violation
+        self._costs = tuple(
+            objective.cost if isinstance(objective.cost, Cost) else FunctionCost(objective.cost)
+            for objective in self.objectives
+        )
+        self._compiler = Compiler() if compile else None
+
+    def steer(
+        self,
+        candidates: ArrayT,
+        *,
+        context: Mapping[str, Any] | None = None,
+        values: Values | None = None,
+    ) -> Decision[ArrayT]:
+        """Refine the candidates and choose one. The input is never changed.
+
+        Args:
+            candidates: `(N, T, A)`, or `(B, N, T, A)` for B independent robots.
+            context: Fills the further parameters of the costs and the decoder, by name.
+            values: The value head's scores `(N,)` or `(B, N)`, higher is better, or a function
+                that scores the refined candidates. They break the cascade's last tie.
+
+        Raises:
+            ViolationError: A hard objective is missed, or every candidate is NaN.
+        """
+        with _own_modes(candidates):
+            batch = Candidates.of(candidates)
+            problem = self._bind(batch, context)
+            scores = None if values is None or callable(values) else _scores(values, batch)
+            arguments = (batch.flat, self._count(self.iterations), batch.robots or 1, scores)
+            refined, choice = self._run(_refine_and_choose, problem, *arguments)
+        if callable(values):
+            scores = _scores(values(batch.restore(refined.candidates.clone())), batch)
+            choice = choose(problem.order, refined, len(scores), scores, self.rule.checks_order)
+
+        is_unfit = bool(choice.unfit.any())
+        holds = is_unfit and self.on_violation == "hold"
+        action = _holding(problem, choice) if holds else choice.action
+        decision = Decision(
+            self.objectives,
+            *map(batch.restore, refined),
+            action=batch.restore_choice(action),
+            index=batch.restore_choice(choice.index),
+            satisfied=batch.restore_choice(choice.satisfied),
+            dropped_at=batch.restore_choice(choice.dropped_at),
+            held=batch.restore_choice(choice.unfit & holds if is_unfit else choice.unfit),
+        )
+        if is_unfit and not holds:
+            self._refuse_if_due(decision, choice.unfit)
+        return decision
+
+    def refine(
+        self,
+        candidates: ArrayT,
+        *,
+        context: Mapping[str, Any] | None = None,
+        iterations: int | None = None,
+    ) -> Refinement[ArrayT]:
+        """Refine without choosing, for `iterations` in place of the steerer's. Misses never raise."""
+        if iterations is not None:
+            iterations = checks.whole_number(iterations, "iterations", least=0)
+        with _own_modes(candidates):
+            batch = Candidates.of(candidates)
+            count = self._count(self.iterations if iterations is None else iterations)
+            refined = self._run(refine, self._bind(batch, context), batch.flat, count)
+        return Refinement(self.objectives, *map(batch.restore, refined))
+
+    def __repr__(self) -> str:
+        names = " > ".join(objective.name for objective in self.objectives)
+        return f"<Steerer {names}: {self.rule}, {self.edit}, max_step={self.max_step}>"
+
+    def _bind(self, batch: Candidates, context: Mapping[str, Any] | None) -> Problem:
+        return bind_problem(
+            batch,
+            context,
+            objectives=self.objectives,
+            costs=self._costs,
+            decoder=self.decoder,
+            edit=self.edit,
+            settings=self.rule.settings(),
+            max_step=self.max_step,
+            max_deviation=self.max_deviation,
+            must_hold=self.on_violation == "hold",
+        )
+
+    def _count(self, iterations: int) -> Tensor | None:
+        """The iterations as a tensor, so that a new number needs no recompile; None if idle."""
+        if iterations == 0 or not any(objective.guide for objective in self.objectives):
+            return None
+        return constant(iterations, torch.long, torch.device("cpu"))
+
+    def _run(self, function: Callable[..., Result], problem: Problem, *arguments: Any) -> Result:
+        def eager() -> Result:
+            try:
+                return function(problem, self.rule, *arguments)
+            except CostError as error:
+                if not needs_vjp(error):
+                    raise
+            return function(problem._replace(use_vjp=True), self.rule, *arguments)
+
+        if self._compiler is None:
+            return eager()
+        traceable = (problem._replace(use_vjp=True), self.rule, *arguments)
+        return self._compiler.run(function, traceable, problem.max_step.device, eager)
+
+    def _refuse_if_due(self, decision: Decision[Any], unfit: Tensor) -> None:
+        """Raise for the unfit robots. Even "best" has nothing to return if all candidates are NaN."""
+        faults = []
+        for robot in unfit.nonzero()[:, 0].tolist():
+            own = decision if decision.robots is None else decision.for_robot(robot)
+            if self.on_violation == "raise" or to_tensor(own.costs[own.index], "costs").isnan().any():
+                subject = "" if decision.robots is None else f" for robot {robot}"
+                faults.append(f"No candidate is fit to execute{subject}: {describe_fault(own)}")
+        if faults:
+            advice = 'The error\'s .decision has the details; on_violation="hold" stands still instead.'
+            raise ViolationError("\n".join([*faults, advice]), decision)
+
+
+def _refine_and_choose(
+    problem: Problem,
+    rule: Rule,
+    candidates: Tensor,
+    iterations: Tensor | None,
+    robots: int,
+    values: Tensor | None,
+) -> tuple[Refined, Choice]:
+    refined = refine(problem, rule, candidates, iterations)
+    return refined, choose(problem.order, refined, robots, values, rule.checks_order)
+
+
+def _scores(values: object, batch: Candidates) -> Tensor:
+    return checked_values(values, batch.leading, batch.flat.device).view(batch.robots or 1, -1)
+
+
+def _holding(problem: Problem, choice: Choice) -> Tensor:
+    """The chosen actions `(B, T, A)`, with the stand-still action for every unfit robot."""
+    chosen = choice.action.nan_to_num(0.0, 0.0, 0.0).to(problem.max_step.dtype)
+    still = problem.decoder_arguments.call(problem.decoder.hold, chosen).detach()
+    action = where_rows(choice.unfit, still.to(choice.action.dtype), choice.action)
+    if not action.isfinite().all():
+        raise InputError("The stand-still action is not finite. Check the origin in the context.")
+    return action
+
+
+@contextmanager
+def _own_modes(candidates: object) -> Iterator[None]:
+    """Leave the caller's `inference_mode` and autocast, which would break or blur the gradients."""
+    device = candidates.device.type if isinstance(candidates, Tensor) else "cpu"
+    autocast = torch.is_autocast_enabled(device)
+    with (
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.autocast(device, enabled=False) if autocast else nullcontext(),
+    ):
+        yield
+
+
+def _checked_objectives(objectives: Iterable[Objective]) -> tuple[Objective, ...]:
+    example = '[ls.Objective("name", cost)]'
+    checked = tuple(objectives) if isinstance(objectives, Iterable) else ()
+    if not checked or not all(isinstance(objective, Objective) for objective in checked):
+        raise InputError(f"objectives must list at least one Objective, like {example}.")
+    names = [objective.name for objective in checked]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"Two objectives are named {name!r}. Give each its own name.")
+    guided = [objective.name for objective in checked if objective.guide]
+    if len(guided) > MAX_GUIDED_LEVELS:
+        raise InputError(
+            f"At most {MAX_GUIDED_LEVELS} objectives can guide, but {len(guided)} do. Merge "
+            f"some, or pass guide=False to the lowest: {guided[MAX_GUIDED_LEVELS:]}."
+        )
+    return checked
+
+
+def _checked_decoder(decoder: object) -> Decoder:
+    if decoder is None:
+        return Identity()
+    if callable(decoder) and not isinstance(decoder, Decoder | type):
+        return Function(decoder)
+    return checks.instance(decoder, "decoder", Decoder, "ls.decoders.Deltas(), or a function")

@@ -1,0 +1,117 @@
+"""Pictures of decisions."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Rectangle
+
+from lexsteer.costs import Clearance
+from lexsteer.engine.arrays import to_numpy
+from lexsteer.engine.context import Context
+from lexsteer.engine.decision import Decision
+from lexsteer.engine.errors import InputError
+
+_DROPPED_COLOURS = ("#d1495b", "#edae49", "#9c6ade", "#8d6e63")
+_KEPT_COLOUR = "#66a5d9"
+_CHOSEN_COLOUR = "#0b4f8a"
+_OBSTACLE_COLOUR = "#4a4a4a"
+
+
+def plot(
+    decision: Decision[Any],
+    file: str | PathLike[str] | None = None,
+    *,
+    context: Mapping[str, Any] | None = None,
+    robot: int | None = None,
+    dims: tuple[int, int] = (0, 1),
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the candidates before and after, coloured by the level that dropped them.
+
+    Args:
+        decision: What `Steerer.steer` returned.
+        file: Where to save the picture; its ending picks the format.
+        context: The call's context. Needed only to draw obstacles that came from it.
+        robot: Which robot of a batch; the first by default.
+        dims: The two coordinates to draw. A 1-D path is drawn against its waypoints' numbers.
+        ax: Axes to draw on. Without `ax` or `file`, a new pyplot figure is made.
+
+    Returns:
+        The axes.
+    """
+    robots, robot = decision.robots, robot or 0
+    if robots is not None:
+        decision = decision.for_robot(robot)
+    before, after = (_projected(paths, dims) for paths in (decision.paths_before, decision.paths))
+    ax = ax or _new_axes(for_screen=file is None)
+    if decision.paths.ndim == 3 and decision.paths.shape[-1] > 1:
+        ax.set_aspect("equal", adjustable="datalim")
+        entries = Context(context, torch.zeros((), dtype=torch.float64), robots)
+        for objective in decision.objectives:
+            if isinstance(objective.cost, Clearance):
+                _draw_obstacles(ax, objective.cost.known_arguments(entries, robot), dims)
+
+    ax.add_collection(LineCollection(list(before), colors="0.82", linewidths=0.8, label="proposed"))
+    dropped_at = to_numpy(decision.dropped_at)
+    for level in np.unique(dropped_at).astype(int):
+        if level == len(decision.objectives):
+            colour, label = _KEPT_COLOUR, "passed every level"
+        else:
+            colour = _DROPPED_COLOURS[level % len(_DROPPED_COLOURS)]
+            label = f"dropped at {decision.objectives[level].name}"
+        lines = list(after[dropped_at == level])
+        ax.add_collection(LineCollection(lines, colors=colour, linewidths=1, label=label))
+    ax.plot(*before[decision.index].T, "--", color=_CHOSEN_COLOUR, lw=1, label="chosen, as proposed")
+    verdict = "best, but the robot holds" if decision.held else "chosen"
+    ax.plot(*after[decision.index].T, ".-", color=_CHOSEN_COLOUR, lw=2.2, label=verdict)
+    ax.autoscale_view()
+    # Objectives' names are users' text, so dollar signs in them must not start a formula.
+    ax.set_title(" > ".join(objective.name for objective in decision.objectives), parse_math=False)
+    for text in ax.legend(fontsize="small").get_texts():
+        text.set_parse_math(False)
+    if file is not None:
+        figure = ax.get_figure(root=True)
+        assert figure is not None
+        figure.savefig(file, dpi=150)
+    return ax
+
+
+def _new_axes(*, for_screen: bool) -> Axes:
+    if not for_screen:  # pyplot would keep the figure alive, and leak one for each call.
+        return Figure(figsize=(7, 5), layout="constrained").subplots()
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(7, 5), layout="constrained").subplots()
+
+
+def _projected(paths: Any, dims: tuple[int, int]) -> Any:
+    """Paths as points `(N, T, 2)` in the picture."""
+    points = to_numpy(paths).reshape(*paths.shape[:2], -1)
+    if points.shape[-1] == 1:
+        numbers = np.broadcast_to(np.arange(points.shape[1])[:, None], points.shape)
+        return np.concatenate([numbers, points], axis=-1)
+    if len(dims) != 2 or not all(0 <= dim < points.shape[-1] for dim in dims):
+        raise InputError(f"dims must be two of the path's {points.shape[-1]} coordinates: {dims}.")
+    return points[..., list(dims)]
+
+
+def _draw_obstacles(ax: Axes, arguments: Mapping[str, torch.Tensor], dims: tuple[int, int]) -> None:
+    def rows(name: str, mask: str) -> Any:
+        if name not in arguments or not arguments[name].numel():
+            return []
+        table = np.atleast_2d(to_numpy(arguments[name]))
+        return table[to_numpy(arguments[mask]) != 0] if mask in arguments else table
+
+    x, y = dims
+    for sphere in rows("spheres", "sphere_mask"):
+        ax.add_patch(Circle((sphere[x], sphere[y]), sphere[-1], color=_OBSTACLE_COLOUR, lw=0))
+    for box in rows("boxes", "box_mask"):
+        low, high = np.split(box, 2)
+        size = high - low
+        ax.add_patch(Rectangle((low[x], low[y]), size[x], size[y], color=_OBSTACLE_COLOUR, lw=0))
