@@ -67,7 +67,9 @@ def plot(
             label = f"dropped at {decision.objectives[level].name}"
         lines = list(after[dropped_at == level])
         ax.add_collection(LineCollection(lines, colors=colour, linewidths=1, label=label))
-    ax.plot(*before[decision.index].T, "--", color=_CHOSEN_COLOUR, lw=1, label="chosen, as proposed")
+    ax.plot(
+        *before[decision.index].T, "--", color=_CHOSEN_COLOUR, lw=1, label="chosen, as proposed"
+    )
     verdict = "best, but the robot holds" if decision.held else "chosen"
     ax.plot(*after[decision.index].T, ".-", color=_CHOSEN_COLOUR, lw=2.2, label=verdict)
     ax.autoscale_view()

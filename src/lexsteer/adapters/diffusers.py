@@ -86,10 +86,14 @@ class SteeredScheduler:
         sample = self._by_robot(output.prev_sample)
         if self.window is not None and self.window.covers(step, len(schedule)):
             estimate = sample if is_last else self._by_robot(output.pred_original_sample)
-            signal = 1.0 if is_last else float(self.scheduler.alphas_cumprod[schedule[step + 1]].sqrt())
+            signal = (
+                1.0 if is_last else float(self.scheduler.alphas_cumprod[schedule[step + 1]].sqrt())
+            )
             sample = self.window.guide(self.steerer, step, sample, estimate, signal, context)
         if is_last:
-            self.decision = decision = self.steerer.steer(sample, context=context, values=self.values)
+            self.decision = decision = self.steerer.steer(
+                sample, context=context, values=self.values
+            )
             # The caller may execute any row, so a robot that must hold gets no other.
             still = decision.action.unsqueeze(-3).expand_as(sample)
             held = torch.as_tensor(decision.held, device=sample.device)

@@ -1,7 +1,7 @@
 """The small flow-matching network behind the embedded policies, and its weights file."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -79,8 +79,8 @@ class FlowPolicy(nn.Module):
         save_file(self.state_dict(), path, metadata)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        """Read a file that `save` wrote, frozen for inference."""
+    def load(cls, path: Path, task: Architecture) -> Self:
+        """Read a file that `save` wrote, frozen. Its inputs and outputs must be those of `task`."""
         try:
             with safe_open(path, framework="pt") as file:
                 metadata, names = file.metadata() or {}, file.keys()
@@ -94,6 +94,9 @@ class FlowPolicy(nn.Module):
                 f"{path} is not in weights format {WEIGHTS_FORMAT}. "
                 "Give a file from `lexsteer train`, or upgrade lexsteer if a newer one wrote it."
             )
-        policy = cls(Architecture(**json.loads(metadata["architecture"])))
+        stored = Architecture(**json.loads(metadata["architecture"]))
+        if replace(stored, width=task.width, blocks=task.blocks, octaves=task.octaves) != task:
+            raise InputError(f"{path} was trained for another task. Give this task's weights.")
+        policy = cls(stored)
         policy.load_state_dict(weights)
         return policy.eval().requires_grad_(False)

@@ -3,13 +3,38 @@
 import torch
 from torch import Tensor
 
+from lexsteer.engine.errors import InputError
+
 
 def with_lead_in(path: Tensor, lead_in: Tensor | None) -> Tensor:
     """The waypoints `(..., T, D)`, after the point that they set out from if it is known."""
     return path if lead_in is None else torch.cat([lead_in, path], dim=-2)
 
 
+def step_changes(path: Tensor, lead_in: Tensor | None, motion: Tensor | None) -> Tensor:
+    """`(..., K, D)`: each displacement minus the one before, from the robot's `motion` if given."""
+    steps = with_lead_in(path, lead_in).diff(dim=-2)
+    if motion is None:
+        return steps.diff(dim=-2)
+    if lead_in is None or motion.ndim > 2 or motion.shape[-1:] != path.shape[-1:]:
+        raise InputError(
+            f"motion must have shape ({path.shape[-1]},), and needs the robot's position: "
+            'pass context={"origin": position}.'
+        )
+    latest = motion.reshape(-1, path.shape[-1])[0].to(path.dtype)
+    return steps.diff(dim=-2, prepend=latest.expand_as(lead_in))
+
+
 def segment_starts(path: Tensor, lead_in: Tensor | None) -> Tensor:
     """`(..., T, D)`: where the stretch to each waypoint begins. Without a lead-in, the first is a point."""
     first = path[..., :1, :] if lead_in is None else lead_in
     return torch.cat([first, path[..., :-1, :]], dim=-2)
+
+
+def subdivided(points: Tensor, parts: int) -> Tensor:
+    """`points` `(..., T, D)` with each stretch cut into equal `parts`: `(..., (T - 1) parts + 1, D)`."""
+    if parts == 1:
+        return points
+    shares = torch.arange(parts, dtype=points.dtype, device=points.device)[:, None] / parts
+    between = points[..., :-1, None, :] + shares * points.diff(dim=-2)[..., None, :]
+    return torch.cat([between.flatten(-3, -2), points[..., -1:, :]], dim=-2)

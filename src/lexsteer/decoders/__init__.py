@@ -1,6 +1,7 @@
 """Decoders map a policy's action chunks to the workspace paths that they make."""
 
+from lexsteer.decoders.lagged import Lagged
 from lexsteer.decoders.positions import Absolute, Deltas
 from lexsteer.engine.decoder import Decoder, Function
 
-__all__ = ["Absolute", "Decoder", "Deltas", "Function"]
+__all__ = ["Absolute", "Decoder", "Deltas", "Function", "Lagged"]

@@ -1,6 +1,5 @@
 """What the position decoders share: which numbers are read, their units, and their frame."""
 
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -51,9 +50,9 @@ class ChannelDecoder(LinearDecoder):
             for channel, value in (rest or {}).items()
         }
 
-    @abstractmethod
     def resting_vector(self, vectors: Tensor, /, **arguments: Tensor) -> Tensor:
         """The vector `(D,)`, in physical units, that every row has when the robot stands still."""
+        return vectors.new_zeros(vectors.shape[-1])
 
     def path_shape(self, rows: int, channels: int) -> tuple[int, int]:
         return len(range(rows)[slice(*self.rows)]), len(self.dims or range(channels))
@@ -94,7 +93,9 @@ class ChannelDecoder(LinearDecoder):
 
     def position(self, actions: Tensor, /, **arguments: Tensor) -> Tensor:
         first = self.read(actions)[..., :1, :]
-        origin = arguments["origin"].to(first.dtype) if "origin" in arguments else first.new_zeros(())
+        origin = (
+            arguments["origin"].to(first.dtype) if "origin" in arguments else first.new_zeros(())
+        )
         return origin.expand_as(first)
 
     def hold(self, actions: Tensor, /, **arguments: Tensor) -> Tensor:

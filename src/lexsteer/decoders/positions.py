@@ -53,9 +53,6 @@ class Deltas(ChannelDecoder):
         steps = path_offset.diff(dim=-2, prepend=torch.zeros_like(path_offset[..., :1, :]))
         return self.offset_for(steps, arguments)
 
-    def resting_vector(self, vectors: Tensor, /, **arguments: Tensor) -> Tensor:
-        return vectors.new_zeros(vectors.shape[-1])
-
 
 class Absolute(ChannelDecoder):
     """Each row is a waypoint.

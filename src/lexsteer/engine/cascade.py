@@ -55,7 +55,9 @@ def select(
     hopeless = table.isnan().any(-1).all(-1)
     if hopeless.any():
         place = f" at {hopeless.nonzero()[0].tolist()}" if hopeless.ndim else ""
-        raise InputError(f"Every candidate{place} has a NaN cost. Check how the costs are computed.")
+        raise InputError(
+            f"Every candidate{place} has a NaN cost. Check how the costs are computed."
+        )
     survivors, _ = _filter(table, margins.expand(table.shape[-1]), [None] * table.shape[-1])
     scores = None if values is None else checked_values(values, table.shape[:-1], table.device)
     index: ArrayT = to_kind(_break_tie(survivors, scores, [table[..., -1]]), costs)

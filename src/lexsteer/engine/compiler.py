@@ -33,7 +33,9 @@ class Compiler:
             result: Result = _call(_compiled(function, device.type), arguments)
         except Exception as error:
             import os
-            if os.environ.get("RAISE"): raise
+
+            if os.environ.get("RAISE"):
+                raise
             reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
         else:
             return result

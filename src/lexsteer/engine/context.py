@@ -85,7 +85,9 @@ class Arguments(NamedTuple):
                 for_one_robot(inputs[0][robot], {k: v[robot] for k, v in inputs[1].items()})
                 for robot in range(robots)
             ]
-            results = tree_map(lambda *parts: torch.stack(tuple(map(torch.as_tensor, parts))), *each)
+            results = tree_map(
+                lambda *parts: torch.stack(tuple(map(torch.as_tensor, parts))), *each
+            )
         return tree_map(lambda result: result.flatten(0, min(1, result.ndim - 1)), results)
 
 
@@ -115,7 +117,9 @@ class Context:
                 arguments.shared[name] = match(source, self.like)
             elif source.key in self.entries:
                 is_split = isinstance(self.entries[source.key], PerRobot)
-                (arguments.per_robot if is_split else arguments.shared)[name] = self.read(source.key)
+                (arguments.per_robot if is_split else arguments.shared)[name] = self.read(
+                    source.key
+                )
             elif source.required:
                 raise InputError(
                     f"{owner} needs the context entry {source.key!r}, but the context has "

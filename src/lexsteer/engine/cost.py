@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from lexsteer.engine.arrays import Array, match, to_tensor
@@ -31,24 +32,32 @@ class Cost(Part):
         return value
 
 
-class WorstCase(Cost):
-    """A cost that is the worst of many shortfalls, such as one for each stretch of the path.
+class GuidedCost(Cost):
+    """A cost whose own gradient would steer badly, and that offers a guide to descend instead.
 
-    The gradient of a maximum mends one shortfall in each iteration. Knowing them all lets the
-    engine mend every one at once.
+    The order is still checked, and candidates are still selected, on the cost itself.
     """
 
     target: float | None = 0.0
 
     @abstractmethod
-    def shortfalls(self, path: Tensor, /, *args: Any, **arguments: Any) -> tuple[Tensor, Tensor]:
-        """The shortfalls `(..., K)`, and for each the distance to go `(..., K)` that steers it.
-
-        The two differ only where the shortfall's own gradient would not lead out.
-        """
+    def cost_and_guide(
+        self, path: Tensor, /, *args: Any, **arguments: Any
+    ) -> tuple[Tensor, Tensor]:
+        """The cost `(...)` and its guide `(...)`, which are above the keyword `target` together."""
 
     def compute(self, path: Tensor, /, **arguments: Any) -> Tensor:
-        return self.shortfalls(path, **arguments)[0].amax(-1)
+        return self.cost_and_guide(path, target=path.new_zeros(()), **arguments)[0]
+
+
+def joint_guide(shortfalls: Tensor, target: Tensor) -> Tensor:
+    """A guide for the worst of `shortfalls` `(..., K)`, such as one for each stretch of a path.
+
+    The gradient of a maximum mends one shortfall at a time. This is the length of all excesses
+    over `target`, so one Newton step mends them all. Without any, it is the nearest miss.
+    """
+    excess = (shortfalls - target).relu().norm(dim=-1)
+    return torch.where(excess > 0, target + excess, shortfalls.amax(-1))
 
 
 class FunctionCost(Cost):

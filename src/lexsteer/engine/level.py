@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lexsteer.engine import checks
 from lexsteer.engine.context import Arguments
-from lexsteer.engine.cost import Cost, WorstCase
+from lexsteer.engine.cost import Cost, GuidedCost
 from lexsteer.engine.errors import CostError, InputError
 from lexsteer.engine.gradients import Outputs
 
@@ -26,6 +26,11 @@ class Level(NamedTuple):
     on: str
     steps: tuple[int | None, int | None]
 
+    @property
+    def has_own_guide(self) -> bool:
+        """Whether the cost is steered by something other than its own gradient."""
+        return isinstance(self.cost, GuidedCost)
+
     def pick(self, decoded: Outputs) -> Tensor:
         """The decoder's output `(M, T, ...)` that this level scores."""
         if self.on not in decoded:
@@ -35,7 +40,7 @@ class Level(NamedTuple):
     def measure(self, output: Tensor, position: Tensor | None, target: Tensor) -> Outputs:
         """The "cost" `(M,)`, and its "guide" `(M,)`: the value whose gradient steers.
 
-        The two are the same, except that a `WorstCase` is guided by all its shortfalls.
+        The two are the same, except that a `GuidedCost` has a guide of its own.
         """
         horizon = output.shape[1]
         first, last, _ = slice(*self.steps).indices(horizon)
@@ -45,19 +50,22 @@ class Level(NamedTuple):
                 f"{horizon} waypoints. Choose a slice within the horizon."
             )
         rows = output if last - first == horizon else output[:, first:last]
-        is_worst_case = isinstance(self.cost, WorstCase)
-        function = self.cost.shortfalls if isinstance(self.cost, WorstCase) else self.cost.compute
+        function = self.cost.compute
+        if isinstance(self.cost, GuidedCost):
+            function = partial(self.cost.cost_and_guide, target=target)
         more_rows = {}
         if self.cost.takes_lead_in:
             if first > 0:
                 more_rows["lead_in"] = output[:, first - 1 : first]
-            elif self.on == "path" and position is not None and position.shape[2:] == rows.shape[2:]:
+            elif (
+                self.on == "path" and position is not None and position.shape[2:] == rows.shape[2:]
+            ):
                 more_rows["lead_in"] = position
             else:
                 function = partial(function, lead_in=None)
         result = self.arguments.call(function, rows, **more_rows)
-        if is_worst_case:
-            return {"cost": result[0].amax(-1), "guide": _combined(result[1], target)}
+        if self.has_own_guide:
+            return {"cost": self._checked(result[0], rows), "guide": self._checked(result[1], rows)}
         cost = self._checked(result, rows)
         return {"cost": cost, "guide": cost}
 
@@ -72,12 +80,3 @@ class Level(NamedTuple):
                 "the waypoints and coordinates only, as in .sum(dim=(-2, -1))."
             )
         return result.to(rows.device, rows.dtype)
-
-
-def _combined(distances: Tensor, target: Tensor) -> Tensor:
-    """The length of the excesses over `target`, or if there is none, the nearest miss.
-
-    A Newton step on that length takes every excess to zero at once.
-    """
-    excess = (distances - target).relu().norm(dim=-1)
-    return torch.where(excess > 0, target + excess, distances.amax(-1))

@@ -45,7 +45,7 @@ class Order(NamedTuple):
 
     def satisfied(self, costs: Tensor) -> Tensor:
         """Like `meets`, but any number satisfies a level without a target."""
-        return self.meets(costs) | (self.targets.isinf() & ~costs.isnan())
+        return costs <= self.limits.nan_to_num(neginf=torch.inf)
 
     def judge(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
         """Which costs were harmed on the way from `before` to `after`, and which are excused.

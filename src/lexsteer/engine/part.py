@@ -36,7 +36,9 @@ class Part(ABC):
     def known_arguments(self, context: Context, robot: int) -> dict[str, Any]:
         """One robot's arguments, leaving out those that `context` lacks; for drawing the part."""
         optional = {
-            name: FromContext(source.key, required=False) if isinstance(source, FromContext) else source
+            name: FromContext(source.key, required=False)
+            if isinstance(source, FromContext)
+            else source
             for name, source in self.sources.items()
         }
         arguments = context.bind(type(self).__name__, optional)
@@ -45,7 +47,9 @@ class Part(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}=...' for name in self.sources)})"
 
-    def _bind_alone(self, rows: object, context: Mapping[str, Any]) -> tuple[Tensor, dict[str, Any]]:
+    def _bind_alone(
+        self, rows: object, context: Mapping[str, Any]
+    ) -> tuple[Tensor, dict[str, Any]]:
         """The input and the arguments for a direct call, outside a steerer. Gradients flow."""
         tensor = rows if isinstance(rows, Tensor) else to_tensor(rows, "The input")
         tensor = tensor.to(working_dtype(tensor.dtype))

@@ -89,7 +89,9 @@ class Problem(NamedTuple):
         decoded = self.decode(rounded) if chain is None else chain.outputs
         measures, by_row = [], []
         for index, level in enumerate(self.levels):
-            measure = partial(level.measure, position=self.position, target=self.order.targets[index])
+            measure = partial(
+                level.measure, position=self.position, target=self.order.targets[index]
+            )
             if index not in self.order.guided:
                 measures.append(measure(level.pick(decoded)))
                 continue
@@ -115,7 +117,9 @@ class Problem(NamedTuple):
         if not self.subspace.on_path:
             return offset
         assert isinstance(self.decoder, LinearDecoder)
-        lifted: Tensor = self.decoder_arguments.call(self.decoder.action_offset, offset, like=actions)
+        lifted: Tensor = self.decoder_arguments.call(
+            self.decoder.action_offset, offset, like=actions
+        )
         return lifted
 
     def _blocked(self, actions: Tensor, gradients: Tensor, costs: Tensor, bounds: Tensor) -> Tensor:

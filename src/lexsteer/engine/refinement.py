@@ -79,7 +79,9 @@ def _with_autograd(problem: Problem, actions: Tensor) -> Point:
         return problem.evaluate(actions.clone())
 
 
-def _repeat(iterate: Callable[[_Progress], _Progress], progress: _Progress, times: Tensor) -> _Progress:
+def _repeat(
+    iterate: Callable[[_Progress], _Progress], progress: _Progress, times: Tensor
+) -> _Progress:
     """Apply `iterate` up to `times` times, stopping early once nothing moves."""
     if not torch.compiler.is_compiling():
         # The rules' many small operations run a quarter faster without autograd's bookkeeping.
@@ -93,7 +95,9 @@ def _repeat(iterate: Callable[[_Progress], _Progress], progress: _Progress, time
     # One compiled loop instead of unrolled iterations: compile time does not grow with their
     # number, and a whole call is one call into C++. Its state may not share memory.
     def unshared(state: _Progress) -> _Progress:
-        copied: _Progress = tree_map(lambda x: x.clone(memory_format=torch.contiguous_format), state)
+        copied: _Progress = tree_map(
+            lambda x: x.clone(memory_format=torch.contiguous_format), state
+        )
         return copied
 
     end: _Progress = torch.while_loop(

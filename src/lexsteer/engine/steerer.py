@@ -182,11 +182,16 @@ class Steerer:
         faults = []
         for robot in unfit.nonzero()[:, 0].tolist():
             own = decision if decision.robots is None else decision.for_robot(robot)
-            if self.on_violation == "raise" or to_tensor(own.costs[own.index], "costs").isnan().any():
+            if (
+                self.on_violation == "raise"
+                or to_tensor(own.costs[own.index], "costs").isnan().any()
+            ):
                 subject = "" if decision.robots is None else f" for robot {robot}"
                 faults.append(f"No candidate is fit to execute{subject}: {describe_fault(own)}")
         if faults:
-            advice = 'The error\'s .decision has the details; on_violation="hold" stands still instead.'
+            advice = (
+                'The error\'s .decision has the details; on_violation="hold" stands still instead.'
+            )
             raise ViolationError("\n".join([*faults, advice]), decision)
 
 

@@ -1,5 +1,7 @@
 """What is asked of the avoiding policy at deployment: obstacles > requested route > smoothness."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -10,8 +12,9 @@ MARGIN = 0.005  # kept from every cylinder, beyond the rod's radius
 MAX_STEP = 0.01
 SPEED_LIMIT = 0.022  # metres per step and axis: the fastest that the demonstrations moved
 _FUNNEL_SLOPE = 1.5  # metres across for each metre ahead
-_GATE_INSET = 0.02
+_GATE_INSET = 0.04
 _WIDE_OPEN = 1.0
+_FUNNELS_Y = torch.tensor([(-_WIDE_OPEN, *world.GATE_Y[:-1]), world.GATE_Y])
 
 
 def gate_intervals(route: world.Route) -> Tensor:
@@ -23,15 +26,19 @@ def gate_intervals(route: world.Route) -> Tensor:
 def off_route(path: Tensor, gates: Tensor, origin: Tensor) -> Tensor:
     """How far, in metres, the path strays outside the funnels that lead into the requested gates.
 
-    Each row's funnel is its gate, widening towards the start, so that it pulls before the gate is
-    within the horizon. Rows that the rod has already passed no longer count.
+    Each gate's funnel widens back to the gate before it, so that it pulls before the gate is
+    within the horizon. Gates that the rod has already passed no longer count.
     """
-    gate_y = torch.tensor(world.GATE_Y, dtype=path.dtype, device=path.device)
+    mouth_y, gate_y = _FUNNELS_Y.to(path)
     x, y = path[..., :1], path[..., 1:]
-    beside = torch.maximum(gates[:, 0] - x, x - gates[:, 1]) + _GATE_INSET
+    low, high = gates[:, 0] + _GATE_INSET, gates[:, 1] - _GATE_INSET
+    widening = _FUNNEL_SLOPE * (gate_y - y).relu()
+    # It widens only towards where the rod is: swinging out on the far side is no way in.
+    low = torch.maximum(low - widening, low.minimum(origin[0]))
+    high = torch.minimum(high + widening, high.maximum(origin[0]))
+    outside = torch.maximum(low - x, x - high).relu()
     # Waypoints are at most a step apart, so the funnel is kept up for one step past its gate.
-    outside = (beside - _FUNNEL_SLOPE * (gate_y - y).relu()).relu()
-    counts = (origin[1] < gate_y) & (y < gate_y + SPEED_LIMIT)
+    counts = (origin[1] < gate_y) & (y > mouth_y) & (y < gate_y + SPEED_LIMIT)
     return (outside * counts).sum(-1).mean(-1)
 
 
@@ -41,7 +48,21 @@ OBSTACLES = ls.Objective(
     tolerance=0.001,
 )
 ROUTE = ls.Objective("route", off_route, target=0.0, tolerance=0.0002)
-SMOOTHNESS = ls.Objective("smoothness", ls.costs.Smoothness())
+SMOOTHNESS = ls.Objective("smoothness", ls.costs.Smoothness(motion=ls.FromContext("motion")))
 
-_LIMITS = (torch.tensor([[-1.0], [1.0]]) * SPEED_LIMIT - torch.tensor(policy.ACTION_MEAN)) / policy.ACTION_SCALE
-DECODER = ls.decoders.Deltas(policy.ACTION_SCALE, offset=policy.ACTION_MEAN, limits=(_LIMITS[0], _LIMITS[1]))
+_UNITS: dict[str, Any] = {
+    "scale": policy.ACTION_SCALE,
+    "offset": policy.ACTION_MEAN,
+    "limits": tuple(
+        [(limit - mean) / policy.ACTION_SCALE for mean in policy.ACTION_MEAN]
+        for limit in (-SPEED_LIMIT, SPEED_LIMIT)
+    ),
+}
+DECODER = ls.decoders.Deltas(**_UNITS)
+# The world's lag, rewritten as a recurrence on the rod's displacements.
+LAG_DECODER = ls.decoders.Lagged(
+    gain=world.LAG_STIFFNESS,
+    lag=[[1 + world.LAG_DAMPING - world.LAG_STIFFNESS], [-world.LAG_DAMPING]],
+    **_UNITS,
+)
+EDIT = ls.edits.Spline()

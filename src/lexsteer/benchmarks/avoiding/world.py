@@ -81,6 +81,17 @@ class AvoidingWorld(gymnasium.Env[Array, Array]):
         return np.concatenate([self.position, self.velocity])
 
     @property
+    def last_motion(self) -> Array:
+        """The rod's last two displacements `(2, 2)`, the latest first."""
+        return np.diff(([self.trail[0]] * 2 + self.trail[-3:])[-3:], axis=0)[::-1]
+
+    def gates_missed(self, route: Route) -> float:
+        """The share of `route`'s gates that the rod did not take, or never reached."""
+        return 1 - sum(
+            taken == wanted for taken, wanted in zip(self.gates, route, strict=False)
+        ) / len(route)
+
+    @property
     def succeeded(self) -> bool:
         """Whether the rod has passed the finish line untouched."""
         return bool(self.position[1] > FINISH_Y) and not self.collided

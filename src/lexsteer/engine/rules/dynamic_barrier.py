@@ -37,12 +37,19 @@ class DynamicBarrier(Rule):
     def weights(self, problem: Problem, search: Search) -> Tensor:
         step_size, alpha, beta = problem.settings.unbind()
         point, order = search.current, problem.order
-        cosines, lengths, inverses = unit_gram(point.gradients.flatten(2))
+        unmet = above_target(problem, point)
+        # Below its target, a built-in cost's guide points at the nearest obstacle, however far.
+        # Never coming closer is not what that cost asks for, so there it counts as a hinge.
+        counts = [
+            unmet[:, row] if problem.levels[level].has_own_guide else torch.ones_like(unmet[:, row])
+            for row, level in enumerate(order.guided)
+        ]
+        gradients = point.gradients.flatten(2) * torch.stack(counts, dim=1)[..., None]
+        cosines, lengths, inverses = unit_gram(gradients)
         excess = order.only_guided(point.guides - order.targets).clamp_min(0)
         by_excess = torch.where(excess.isinf(), torch.inf, alpha * excess)
         required = torch.minimum(by_excess, beta * lengths.square())[:, :-1]
-        pull = above_target(problem, point)[:, -1:]
-        return step_size * _multipliers(cosines, lengths, inverses, required, pull)
+        return step_size * _multipliers(cosines, lengths, inverses, required, unmet[:, -1:])
 
 
 def barrier_direction(gradients: ArrayT, required: ArrayT) -> ArrayT:

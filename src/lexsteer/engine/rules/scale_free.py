@@ -16,10 +16,11 @@ _OVERSHOOT = 1.3
 _MARGIN = 0.05
 # Once there, it lets the levels below use its slack up to this share of its stride.
 _KEPT_MARGIN = 0.01
-# While a level that misses is within this many strides of its target, those below only hold
-# their ground, with this share of their stride. Otherwise they keep undoing the repair.
+# Lower levels wait for one that misses, or they would keep undoing its repair: all of them while
+# it is within this many strides of its target, and those that oppose it until it is stuck.
 _NEARLY_MENDED = 2.0
-_WAITING_SHARE = 0.3
+_OPPOSED_COSINE = -1e-3
+_STUCK_STRIDE = 0.2
 # A level's stride grows back after it fell, and shrinks after it failed.
 _GROWTH = 1.5
 _SHRINKAGE = 0.5
@@ -50,20 +51,19 @@ class ScaleFree(Rule):
     def weights(self, problem: Problem, search: Search) -> Tensor:
         point, order = search.current, problem.order
         cosines, lengths, inverses = unit_gram(point.gradients.flatten(2))
+        strides = order.only_guided(search.memory[0])
         # Both are lengths in parameter space, so the cost's units cancel.
-        strides = order.only_guided(search.memory[0]) * problem.max_step
-        room = finite_or_zero(strides * lengths / waypoint_gains(problem, point))
+        room = finite_or_zero(strides * problem.max_step * lengths / waypoint_gains(problem, point))
         distance = order.only_guided(point.guides - order.targets) * inverses
 
+        misses = ~order.only_guided(order.satisfied(point.costs))
+        opposes = (cosines < _OPPOSED_COSINE) & (misses & (strides > _STUCK_STRIDE))[:, None]
+        waits = any_above(misses & (distance < _NEARLY_MENDED * room)) | opposes.tril(-1).any(-1)
+        room = room * ~waits
         aim = torch.where(
             distance > 0, _OVERSHOOT * distance + _MARGIN * room, distance + _KEPT_MARGIN * room
         )
-        demands = finite_or_zero(torch.minimum(aim, room))
-        misses = order.only_guided(~order.meets(point.costs))
-        waits = any_above(misses & (distance < _NEARLY_MENDED * room))
-        demands = torch.where(waits, demands.clamp_max(0), demands)
-        room = torch.where(waits, _WAITING_SHARE * room, room)
-        return ordered_step(cosines, demands, room) * inverses
+        return ordered_step(cosines, finite_or_zero(torch.minimum(aim, room)), room) * inverses
 
     def observe(
         self, problem: Problem, search: Search, start: Point, trial: Point, admissible: Tensor
@@ -90,7 +90,9 @@ class ScaleFree(Rule):
         return Search(best.where(retreats, trial), best, (strides, lowest, strikes * ~retreats))
 
 
-def _stride_change(order: Order, last: Point, trial: Point, strides: Tensor, harmed: Tensor) -> Tensor:
+def _stride_change(
+    order: Order, last: Point, trial: Point, strides: Tensor, harmed: Tensor
+) -> Tensor:
     """The factor `(M, L)` on each level's stride, after the step from `last` to `trial`."""
     before, after = order.floored(last.guides), order.floored(trial.guides)
     fell = after < before
@@ -100,5 +102,9 @@ def _stride_change(order: Order, last: Point, trial: Point, strides: Tensor, har
     pushed = before > order.targets
     overshot = pushed & (turned_back | ~fell) & ~gave_way
     # A level that was harmed while it strode as far as those below may have harmed itself.
-    blames_below = harmed & (after > before) & ~(pushed & (strides >= strides.amax(1, keepdim=True)))
-    return torch.where(overshot | any_above(blames_below), _SHRINKAGE, torch.where(fell, _GROWTH, 1.0))
+    blames_below = (
+        harmed & (after > before) & ~(pushed & (strides >= strides.amax(1, keepdim=True)))
+    )
+    return torch.where(
+        overshot | any_above(blames_below), _SHRINKAGE, torch.where(fell, _GROWTH, 1.0)
+    )

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from lexsteer.costs.segments import with_lead_in
+from lexsteer.costs.segments import step_changes, with_lead_in
 from lexsteer.engine.context import FromContext
 from lexsteer.engine.cost import Cost
 from lexsteer.engine.errors import InputError
@@ -29,15 +29,22 @@ class PathLength(Cost):
 
 
 class Smoothness(Cost):
-    """The root mean square change from one step to the next, in workspace units for each step²."""
+    """The root mean square change from one step to the next, in workspace units for each step².
+
+    Args:
+        motion: The robot's last displacement `(D,)`, or its last few `(K, D)` with the latest
+            first. With it and the robot's position, a kink between two plans counts too.
+    """
 
     takes_lead_in = True
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, motion: object = None) -> None:
+        super().__init__(motion=motion)
 
-    def compute(self, path: Tensor, /, lead_in: Tensor | None = None) -> Tensor:
-        changes = with_lead_in(path, lead_in).diff(n=2, dim=-2)
+    def compute(
+        self, path: Tensor, /, lead_in: Tensor | None = None, motion: Tensor | None = None
+    ) -> Tensor:
+        changes = step_changes(path, lead_in, motion)
         spread: Tensor = changes.norm(dim=(-2, -1)) / max(changes.shape[-2], 1) ** 0.5
         return spread
 

@@ -1,0 +1,6 @@
+"""`python -m lexsteer` is the `lexsteer` command."""
+
+from lexsteer.cli import main
+
+if __name__ == "__main__":
+    main()

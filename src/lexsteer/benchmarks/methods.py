@@ -1,0 +1,95 @@
+"""The methods that every task compares, built from their settings."""
+
+from collections.abc import Iterable, Sequence
+from itertools import product
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import lexsteer as ls
+from lexsteer.benchmarks.task import Method, Settings
+
+
+def standard_methods(
+    *,
+    weights: Iterable[Sequence[float]],
+    weighted_steps: Iterable[float],
+    alphas: Iterable[float],
+    barrier_steps: Iterable[float],
+    betas: Iterable[float] = (1.0,),
+) -> list[Method]:
+    """The usual comparison. Each baseline is tuned over every combination of its arguments."""
+    weighted = [weighted_sum(*values) for values in product(weights, weighted_steps)]
+    return [
+        Method("unsteered", [{"rule": "unsteered"}]),
+        Method("selection-only", [{"rule": "selection-only"}]),
+        Method("weighted-sum", weighted),
+        Method(
+            "weighted-sum-no-cascade", [{**settings, "cascade": False} for settings in weighted]
+        ),
+        Method("dynamic-barrier", [barrier(*v) for v in product(alphas, barrier_steps, betas)]),
+        Method("scale-free", [{"rule": "scale-free"}]),
+    ]
+
+
+def weighted_sum(weights: Sequence[float], step_size: float) -> Settings:
+    """The settings of a weighted sum, followed by the cascade."""
+    return {"rule": "weighted-sum", "weights": list(weights), "step_size": step_size}
+
+
+def barrier(alpha: float, step_size: float, beta: float = 1.0) -> Settings:
+    """The settings of the paper's rule."""
+    return {"rule": "dynamic-barrier", "alpha": alpha, "beta": beta, "step_size": step_size}
+
+
+class Controller:
+    """One of the standard methods, ready to use. Further keywords go to `ls.Steerer`.
+
+    Attributes:
+        steerer: Steer the policy's candidates with it, then ask `pick` which to execute.
+        candidates: How many to draw: all that are allowed, or one for the unsteered policy.
+        guides: Whether the method edits, and so should guide between sampler steps too.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        objectives: Sequence[ls.Objective],
+        *,
+        candidates: int,
+        **options: Any,
+    ) -> None:
+        self.settings = settings
+        self.candidates = 1 if settings["rule"] == "unsteered" else candidates
+        self.guides = settings["rule"] not in ("unsteered", "selection-only")
+        if self.guides:
+            options["rule"] = _rule(settings)
+        else:
+            options |= {"iterations": 0, "compile": False}
+        # A baseline that breaks a hard objective must go on and be scored for it.
+        self.steerer = ls.Steerer(objectives, **({"on_violation": "best"} | options))
+
+    def pick(self, decision: ls.Decision[Tensor]) -> Tensor:
+        """The index `(...)` to execute: the cascade's, or without it, the lowest weighted sum's."""
+        if self.settings.get("cascade", True):
+            return torch.as_tensor(decision.index)
+        guided = [(k, item.target) for k, item in enumerate(decision.objectives) if item.guide]
+        total = torch.zeros_like(decision.costs[..., 0])
+        for (level, target), weight in zip(guided, self.settings["weights"], strict=True):
+            cost = decision.costs[..., level]
+            total += weight * (cost if target is None else cost.clamp_min(target))
+        return ls.select(total[..., None], 0.0)
+
+
+def _rule(settings: Settings) -> ls.rules.Rule:
+    match settings["rule"]:
+        case "weighted-sum":
+            return ls.rules.WeightedSum(settings["weights"], settings["step_size"])
+        case "dynamic-barrier":
+            return ls.rules.DynamicBarrier(
+                settings["step_size"], settings["alpha"], settings["beta"]
+            )
+        case "scale-free":
+            return ls.rules.ScaleFree()
+    raise ls.InputError(f"{settings['rule']!r} is not a standard method; see standard_methods.")

@@ -1,0 +1,1 @@
+"""Runs a task's episodes in parallel, keeps each as a record, and sums them up."""

@@ -1,0 +1,85 @@
+"""Means, 95% confidence intervals and paired differences.
+
+Repeats of an episode share its world, so they are averaged first: the episode is the sampling unit.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean, median, stdev
+from typing import Any
+
+from scipy import stats
+
+from lexsteer.benchmarks.runner.records import Record
+
+Measure = Callable[[Record], float | None]
+
+# A crash counts against success. Nothing else is known of it, so it is left out of the rest.
+MEASURES: dict[str, Measure] = {
+    "success_rate": lambda record: bool(record.outcome and record.outcome.success),
+    "violation_rate": lambda record: record.outcome and record.outcome.violation,
+    "preference_cost": lambda record: record.outcome and record.outcome.preference_cost,
+}
+_RATES = ("success_rate", "violation_rate")
+
+
+def summarise(records: Sequence[Record]) -> dict[str, Any]:
+    """One setting's figures, as results.json holds them. A figure that nothing measured is None."""
+    outcomes = [record.outcome for record in records if record.outcome]
+    summary: dict[str, Any] = {
+        "episodes": len({record.job.index for record in records}),
+        "repeats": len({record.job.repeat for record in records}),
+        "crashes": len(records) - len(outcomes),
+        "intervals": {},
+        "spread_over_repeats": {},
+    }
+    for name, measure in MEASURES.items():
+        values = list(_means_by("index", records, measure).values())
+        summary[name] = fmean(values) if values else None
+        summary["intervals"][name] = _wilson(values) if name in _RATES else _student(values)
+        repeats = list(_means_by("repeat", records, measure).values())
+        summary["spread_over_repeats"][name] = stdev(repeats) if len(repeats) > 1 else None
+    # The median, so that a worker's first episode, which loads or compiles, does not count.
+    times = [outcome.decision_ms for outcome in outcomes]
+    summary["decision_ms"] = median(times) if times else None
+    metrics = defaultdict(list)
+    for outcome in outcomes:
+        for name, value in outcome.metrics.items():
+            metrics[name].append(value)
+    summary["metrics"] = {name: fmean(values) for name, values in metrics.items()}
+    return summary
+
+
+def paired_differences(first: Sequence[Record], second: Sequence[Record]) -> dict[str, Any]:
+    """Each measure of `first` minus `second`, episode by episode: its mean and interval."""
+    differences = {}
+    for name, measure in MEASURES.items():
+        ours, theirs = (_means_by("index", records, measure) for records in (first, second))
+        gaps = [ours[index] - theirs[index] for index in ours if index in theirs]
+        differences[name] = {"mean": fmean(gaps) if gaps else None, "interval": _student(gaps)}
+    return differences
+
+
+def _means_by(field: str, records: Sequence[Record], measure: Measure) -> dict[int, float]:
+    groups = defaultdict(list)
+    for record in records:
+        if (value := measure(record)) is not None:
+            groups[getattr(record.job, field)].append(value)
+    return {key: fmean(values) for key, values in groups.items()}
+
+
+def _student(values: Sequence[float]) -> list[float] | None:
+    if len(values) < 2:
+        return None
+    margin = float(stats.t.ppf(0.975, len(values) - 1) * stdev(values) / len(values) ** 0.5)
+    return [fmean(values) - margin, fmean(values) + margin]
+
+
+def _wilson(shares: Sequence[float]) -> list[float] | None:
+    """Unlike Student's, it stays wide at 0% and 100%. SciPy's own needs whole counts."""
+    if not shares:
+        return None
+    rate, prior = fmean(shares), float(stats.norm.ppf(0.975)) ** 2 / len(shares)
+    margin = (prior * rate * (1 - rate) + prior**2 / 4) ** 0.5
+    low, high = ((rate + prior / 2 + sign * margin) / (1 + prior) for sign in (-1, 1))
+    return [max(low, 0.0), min(high, 1.0)]

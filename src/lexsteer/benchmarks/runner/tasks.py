@@ -1,0 +1,46 @@
+"""Finding a task by its name or import path."""
+
+import pkgutil
+import re
+from functools import cache
+
+from lexsteer import InputError
+from lexsteer.benchmarks.task import Task
+
+BUILT_IN = {
+    "toy": "lexsteer.benchmarks.toy.task:Toy",
+    "avoiding": "lexsteer.benchmarks.avoiding.task:Avoiding",
+    "avoiding-lag": "lexsteer.benchmarks.avoiding.task:AvoidingWithLag",
+}
+
+
+@cache
+def load_task(name: str) -> Task:
+    """The task with a built-in name, or at an import path such as `my_package.tasks:MyTask`."""
+    path = BUILT_IN.get(name, name)
+    if ":" not in path:
+        raise InputError(
+            f"There is no benchmark {name!r}. Choose {', '.join(BUILT_IN)} or speed, "
+            "or give your own task as module:Class."
+        )
+    try:
+        kind = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot import the task {path!r}: {error}. Write it as module:Class, and run from the "
+            "module's folder or install it, on every worker too."
+        ) from error
+    if not (isinstance(kind, type) and issubclass(kind, Task)):
+        raise InputError(f"{path} must be a subclass of lexsteer.benchmarks.Task.")
+    if kind.__abstractmethods__:
+        raise InputError(f"{path} must define {' and '.join(sorted(kind.__abstractmethods__))}.")
+    return kind()
+
+
+def check_names(names: list[str], kind: str) -> None:
+    """Refuse names of methods or studies that repeat, or that cannot name a folder."""
+    for name in names:
+        if names.count(name) > 1 or not re.fullmatch(r"\w[\w+.-]*", name):
+            raise InputError(
+                f"The {kind} name {name!r} must be unique, and made of letters, digits and _+.-"
+            )

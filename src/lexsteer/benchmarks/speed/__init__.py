@@ -1,0 +1,1 @@
+"""Times the engine beside a textbook loop, in one run."""

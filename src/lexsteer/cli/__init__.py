@@ -1,0 +1,27 @@
+"""The `lexsteer` command. Commands import PyTorch only when they run, so that help is instant."""
+
+import sys
+
+import typer
+
+from lexsteer.cli import bench, demo, train
+from lexsteer.engine.errors import LexsteerError
+
+app = typer.Typer(
+    help="Make a frozen diffusion or flow-matching robot policy obey costs in priority order.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+app.command()(bench.bench)
+app.command()(train.train)
+
+
+def main() -> None:
+    """Run the command line. Faults in the user's input end in one message, not a traceback."""
+    try:
+        app()
+    except (LexsteerError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

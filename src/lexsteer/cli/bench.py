@@ -1,0 +1,103 @@
+"""`lexsteer bench`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lexsteer.cli.output import print_table, progress_bars
+from lexsteer.engine.errors import InputError, LexsteerError
+
+
+def bench(
+    task: Annotated[
+        str, typer.Argument(help="toy, avoiding, avoiding-lag, speed, or your own module:Class.")
+    ],
+    methods: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The methods to run. Default: all.")
+    ] = None,
+    episodes: Annotated[
+        int | None, typer.Option(min=1, help="Episodes for each method. Default: the task's.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="Runs of each episode, with new noise.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Draws worlds and noise.")] = 0,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The run's folder; an unfinished run resumes. Default: one under runs/."),
+    ] = None,
+    tuning_episodes: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="Separate episodes to tune baselines on.")
+    ] = None,
+    sweeps: Annotated[bool, typer.Option("--sweeps", help="Also run the long studies.")] = False,
+    compile: Annotated[bool, typer.Option("--compile", help="Steer on the compiled path.")] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Local processes. Default: one for each core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+    ] = None,
+) -> None:
+    """Compare steering methods on a task, or time the engine."""
+    if task == "speed":
+        if methods or tuning_episodes or sweeps or compile or workers or scheduler:
+            raise InputError("bench speed takes only --episodes, --repeats, --seed and --out.")
+        _time_engine(episodes, repeats, seed, out)
+        return
+    if workers and scheduler:
+        raise InputError("--workers counts local processes. Leave it out with --scheduler.")
+
+    from lexsteer.benchmarks.runner.run import default_folder, plan_run, run_benchmark
+
+    sys.path.append(str(Path.cwd()))  # So that a task in the current folder can be named.
+    settings = plan_run(
+        task,
+        methods=None if methods is None else [name.strip() for name in methods.split(",")],
+        episodes=episodes,
+        tuning_episodes=tuning_episodes,
+        repeats=repeats,
+        seed=seed,
+        sweeps=sweeps,
+        compile=compile,
+    )
+    out = out or default_folder(settings)
+    with progress_bars() as progress:
+        results = run_benchmark(settings, out, progress, scheduler=scheduler, workers=workers)
+    _print_results(results["methods"], out)
+
+
+def _print_results(methods: dict[str, Any], out: Path) -> None:
+    from lexsteer.benchmarks.report.formats import number, percent
+
+    rows = [
+        (
+            name,
+            percent(summary["success_rate"]),
+            percent(summary["violation_rate"]),
+            number(summary["preference_cost"]),
+            number(summary["decision_ms"]),
+        )
+        for name, summary in methods.items()
+    ]
+    print_table(("Method", "Success", "Violations", "Preference cost", "ms per decision"), rows)
+    typer.echo(f"Wrote {out / 'report.html'} and {out / 'results.json'}")
+    if crashes := sum(summary["crashes"] for summary in methods.values()):
+        message = f"{crashes} episodes crashed and count as failures; the report gives the reasons."
+        if all(summary["preference_cost"] is None for summary in methods.values()):
+            raise LexsteerError(message)
+        typer.echo(message, err=True)
+
+
+def _time_engine(scenes: int | None, repeats: int, seed: int, out: Path | None) -> None:
+    from lexsteer.benchmarks.speed import timing
+
+    if out is not None and (out / "results.json").exists():
+        raise InputError(f"{out} already holds results. Choose a new --out folder.")
+    with progress_bars() as progress:
+        results = timing.measure(scenes or timing.SCENES, repeats, seed, progress)
+    for name, workload in results["workloads"].items():
+        typer.echo(f"\n{name}: {workload['description']}")
+        print_table(*timing.table(workload))
+        typer.echo(timing.footnote(workload))
+    if out is not None:
+        typer.echo(f"Wrote {timing.save(results, out)}")

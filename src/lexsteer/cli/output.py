@@ -1,0 +1,34 @@
+"""What the commands share: tables, progress bars and output files."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from lexsteer.engine.errors import InputError
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print text cells, the first column to the left and the others to the right."""
+    table = Table(box=None, header_style="bold", pad_edge=False)
+    for index, title in enumerate(header):
+        table.add_column(Text(title), justify="right" if index else "left", no_wrap=not index)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console().print(table)
+
+
+def progress_bars() -> Progress:
+    """Progress bars on standard error, so that results can be piped."""
+    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
+    return Progress(*columns, console=Console(stderr=True))
+
+
+def check_writable(file: Path, *suffixes: str) -> None:
+    """Refuse an output file before the work, not after it."""
+    if file.suffix.lower() not in suffixes or file.is_dir():
+        raise InputError(f"{file} must be a file that ends in {' or '.join(suffixes)}.")
+    file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,46 @@
+"""How far a path runs on a region."""
+
+import torch
+from torch import Tensor
+
+from lexsteer.costs.region import RegionCost, least, nearest, tables_in
+
+
+class DistanceOn(RegionCost):
+    """The distance driven on a region, in workspace units. Its target is 0.
+
+    It is above zero for any path that touches the region, also between waypoints. Within the
+    stretch that crosses an edge, the crossing is interpolated. Deep inside a region the distance
+    has no sideways gradient, so the path's depth guides instead.
+
+    Args:
+        **shapes: The region, as `RegionCost` describes it.
+    """
+
+    def __init__(self, **shapes: object) -> None:
+        super().__init__(shapes)
+
+    def cost_and_guide(
+        self, path: Tensor, /, target: Tensor, lead_in: Tensor | None = None, **arguments: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        points = torch.cat([path[..., :1, :] if lead_in is None else lead_in, path], dim=-2)
+        starts, ends = points[..., :-1, None, :], points[..., 1:, None, :]
+        along = [
+            nearest(kind.to_segments(starts, ends, rows), counts)
+            for kind, rows, counts in tables_in(arguments, path)
+        ]
+        gaps = least(along, path)
+        depths = (-gaps).relu()
+        # Along a stretch, the signed distance falls evenly to its least, then rises to the end.
+        at_points = self.distance_to(points, arguments)
+        at_ends = torch.stack([at_points[..., :-1], at_points[..., 1:]])
+        outside = at_ends.relu().sum(0)
+        inside = (depths - (-at_ends).relu()).relu().sum(0)
+        share = torch.where(
+            outside > 0, inside / torch.where(outside > 0, inside + outside, 1.0), depths > 0
+        )
+        driven = (points.diff(dim=-2).norm(dim=-1) * share).sum(-1)
+        guide = torch.where(
+            driven > target, target + depths.norm(dim=-1), driven - gaps.amin(-1).relu()
+        )
+        return driven, guide

@@ -1,0 +1,78 @@
+"""The base of costs on a region: a union of shapes."""
+
+from collections.abc import Iterator, Mapping
+
+import torch
+from torch import Tensor
+
+from lexsteer.costs.shapes import HALF_SPACES, KINDS, SPHERES, ShapeKind
+from lexsteer.engine.cost import GuidedCost
+from lexsteer.engine.errors import InputError
+
+FAR = 1e6
+"""The distance to a region that is empty."""
+
+
+class RegionCost(GuidedCost):
+    """A cost on the union of some shapes. Each kind is a table with one row for each shape.
+
+    Args:
+        spheres: Rows of centre and radius, or a list of `{"center", "radius"}`.
+        boxes: Axis-aligned; rows of low and high corner, or a list of `{"low", "high"}`.
+        half_spaces: Rows of a point on the plane and its normal, which points out of the region,
+            or a list of `{"point", "normal"}`.
+        points: A point cloud `(K, D)`.
+        sphere_mask: `(K,)`, true for the rows that count; so too `box_mask`, `half_space_mask`
+            and `point_mask`. With a mask, a list from the context can change its length and keep
+            its shape, so that nothing is recompiled.
+    """
+
+    takes_lead_in = True
+
+    def __init__(self, shapes: Mapping[str, object], **arguments: object) -> None:
+        name = type(self).__name__
+        known = [key for kind in KINDS for key in (kind.name, kind.mask_name)]
+        if unknown := sorted(shapes.keys() - set(known)):
+            raise InputError(f"{name} has no argument {unknown[0]!r}. Its shapes are {known}.")
+        tables = {kind.name: kind.as_rows(shapes.get(kind.name)) for kind in KINDS}
+        super().__init__(**{**shapes, **tables, **arguments})
+        if not any(kind.name in self.sources for kind in KINDS):
+            raise InputError(f"{name} has no region. Pass spheres, boxes, half_spaces or points.")
+        spheres, planes = (self.sources.get(kind.name) for kind in (SPHERES, HALF_SPACES))
+        if isinstance(spheres, Tensor) and spheres.numel() and (spheres[..., -1] < 0).any():
+            raise InputError("A sphere's radius is negative. Rows are the centre, then the radius.")
+        if (
+            isinstance(planes, Tensor)
+            and planes.numel()
+            and not planes.chunk(2, -1)[-1].any(-1).all()
+        ):
+            raise InputError("A half-space's normal is zero. Rows are a point, then the normal.")
+
+    def distance_to(self, points: Tensor, arguments: Mapping[str, Tensor]) -> Tensor:
+        """The signed distance `(..., P)` from `points` `(..., P, D)` to the region."""
+        distances = [
+            nearest(kind.to_points(points[..., None, :], rows), counts)
+            for kind, rows, counts in tables_in(arguments, points)
+        ]
+        return least(distances, points)
+
+
+def tables_in(
+    arguments: Mapping[str, Tensor], path: Tensor
+) -> Iterator[tuple[ShapeKind, Tensor, Tensor | None]]:
+    """Each kind of shape that `arguments` hold any of, with its rows and which of them count."""
+    for kind in KINDS:
+        if kind.name in arguments and arguments[kind.name].numel():
+            yield kind, *kind.table(arguments, path)
+
+
+def nearest(distances: Tensor, counts: Tensor | None) -> Tensor:
+    """The least of `distances` `(..., K)` among the shapes that count."""
+    return (distances if counts is None else torch.where(counts, distances, FAR)).amin(-1)
+
+
+def least(distances: list[Tensor], points: Tensor) -> Tensor:
+    """The elementwise least of `distances`, each `(..., P)` for `points` `(..., P, D)`."""
+    if not distances:
+        return FAR + 0 * points[..., 0]  # Still a function of the path, with zero gradient.
+    return distances[0] if len(distances) == 1 else torch.stack(distances).amin(0)
