@@ -25,9 +25,7 @@ def standard_methods(
         Method("unsteered", [{"rule": "unsteered"}]),
         Method("selection-only", [{"rule": "selection-only"}]),
         Method("weighted-sum", weighted),
-        Method(
-            "weighted-sum-no-cascade", [{**settings, "cascade": False} for settings in weighted]
-        ),
+        Method("weighted-sum-no-cascade", weighted, variant={"cascade": False}),
         Method("dynamic-barrier", [barrier(*v) for v in product(alphas, barrier_steps, betas)]),
         Method("scale-free", [{"rule": "scale-free"}]),
     ]
@@ -68,7 +66,8 @@ class Controller:
         else:
             options |= {"iterations": 0, "compile": False}
         # A baseline that breaks a hard objective must go on and be scored for it.
-        self.steerer = ls.Steerer(objectives, **({"on_violation": "best"} | options))
+        options.setdefault("on_violation", "best")
+        self.steerer = ls.Steerer(objectives, **options)
 
     def pick(self, decision: ls.Decision[Tensor]) -> Tensor:
         """The index `(...)` to execute: the cascade's, or without it, the lowest weighted sum's."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
@@ -60,10 +60,14 @@ class Outcome(BaseModel):
 
 @dataclass(frozen=True)
 class Method:
-    """A way to run the policy. With several settings in `grid`, the best is found by tuning."""
+    """A way to run the policy. With several settings in `grid`, the best is found by tuning.
+
+    `variant` is added to the best setting afterwards. Methods with one grid share its tuning.
+    """
 
     name: str
     grid: Sequence[Settings]
+    variant: Settings = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from lexsteer.costs.region import RegionCost, least, nearest, tables_in
-from lexsteer.costs.segments import segment_starts
+from lexsteer.costs.contact import Stretches, nearest_distances
+from lexsteer.costs.region import RegionCost
+from lexsteer.costs.segments import with_lead_in
 from lexsteer.engine import checks
 from lexsteer.engine.context import FromContext
 from lexsteer.engine.cost import joint_guide
@@ -36,23 +37,11 @@ class Clearance(RegionCost):
         lead_in: Tensor | None = None,
         **arguments: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        starts, ends = segment_starts(path, lead_in), path
-        if lead_in is not None:
-            # Two more segments that are points: the robot's position, and the first waypoint.
-            points = torch.cat([lead_in, path[..., :1, :]], dim=-2)
-            starts, ends = torch.cat([points, starts], dim=-2), torch.cat([points, ends], dim=-2)
-        starts, ends = starts[..., None, :], ends[..., None, :]
-
-        def beyond_the_start(distances: Tensor) -> Tensor:
-            if lead_in is None:
-                return distances
-            here, first, lead, rest = distances.split([1, 1, 1, path.shape[-2] - 1], dim=-2)
-            return torch.cat([torch.where(lead >= here, first, lead), rest], dim=-2)
-
-        gaps, detours = [], []
-        for kind, rows, counts in tables_in(arguments, path):
-            gaps.append(nearest(beyond_the_start(kind.to_segments(starts, ends, rows)), counts))
-            if kind.detours is not None:
-                detours.append(nearest(beyond_the_start(-kind.detours(starts, ends, rows)), counts))
-        gap = least(gaps, path)
-        return radius - gap.amin(-1), joint_guide(radius - least([gap, *detours], path), target)
+        # The first waypoint is also a stretch of its own: it counts even where the way to it does not.
+        points = with_lead_in(torch.cat([path[..., :1, :], path], dim=-2), lead_in)
+        stretches = Stretches.of(points, leaves_robot=lead_in is not None)
+        contacts = self.contacts(stretches, arguments)
+        gaps = nearest_distances(contacts, points)
+        detours = self.contacts(stretches, arguments, detours=True)
+        to_go = nearest_distances(contacts + detours, points) if detours else gaps
+        return radius - gaps.amin(-1), joint_guide(radius - to_go, target)

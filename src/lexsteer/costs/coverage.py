@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from lexsteer.costs.region import RegionCost, least, nearest, tables_in
+from lexsteer.costs.contact import Stretches, nearest_distances
+from lexsteer.costs.region import RegionCost
 
 
 class DistanceOn(RegionCost):
@@ -24,12 +25,7 @@ class DistanceOn(RegionCost):
         self, path: Tensor, /, target: Tensor, lead_in: Tensor | None = None, **arguments: Tensor
     ) -> tuple[Tensor, Tensor]:
         points = torch.cat([path[..., :1, :] if lead_in is None else lead_in, path], dim=-2)
-        starts, ends = points[..., :-1, None, :], points[..., 1:, None, :]
-        along = [
-            nearest(kind.to_segments(starts, ends, rows), counts)
-            for kind, rows, counts in tables_in(arguments, path)
-        ]
-        gaps = least(along, path)
+        gaps = nearest_distances(self.contacts(Stretches.of(points), arguments), points)
         depths = (-gaps).relu()
         # Along a stretch, the signed distance falls evenly to its least, then rises to the end.
         at_points = self.distance_to(points, arguments)
@@ -41,6 +37,6 @@ class DistanceOn(RegionCost):
         )
         driven = (points.diff(dim=-2).norm(dim=-1) * share).sum(-1)
         guide = torch.where(
-            driven > target, target + depths.norm(dim=-1), driven - gaps.amin(-1).relu()
+            driven > target, target + depths.norm(dim=-1), driven.detach() - gaps.amin(-1).relu()
         )
         return driven, guide

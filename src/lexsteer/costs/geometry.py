@@ -1,8 +1,10 @@
-"""Exact signed distances to simple shapes, from points and along straight segments.
+"""Exact signed distances from straight segments to simple shapes, and their gradients.
 
-Points, `starts` and `ends` are `(..., 1, D)`; results are `(..., K)` for K shapes, and negative
-inside. A minimum over a segment has the gradient of the point where it is attained, so that point
-is found without gradients.
+Coordinates come first, since sums over a short last axis are slow. Segments are `starts` and
+`travel` `(D, 1, N, S)`, and a table of K shapes is `(W, K, 1, 1)`. A `*_distance` function gives the
+signed distance of points, and can be differentiated. A `*_contact` function gives the least signed distance along each segment, negative inside, and the share of the segment at which it
+is reached; both `(K, N, S)`. A `*_normal` function gives that distance's gradient `(D, N, S)` at
+`points` `(D, N, S)`, for each segment's own shape `(W, N, S)`.
 """
 
 import torch
@@ -11,139 +13,143 @@ from torch import Tensor
 from lexsteer.engine.arrays import finite_or_zero
 
 _DEAD_CENTRE = 1e-4  # of a sphere's radius
+_STILL = 1e-15  # stands in for no travel along an axis, so that nothing is 0 / 0
 
 
-def to_spheres(points: Tensor, spheres: Tensor) -> Tensor:
-    """The signed distance to `spheres` `(K, D + 1)`: centre, then radius."""
-    return _from_centre(points - spheres[:, :-1], spheres[:, -1])
+def cloud_distance(points: Tensor, cloud: Tensor) -> Tensor:
+    """Rows are points."""
+    return _length(points - cloud)
 
 
-def along_spheres(starts: Tensor, ends: Tensor, spheres: Tensor) -> Tensor:
-    """The least of `to_spheres` along each segment."""
-    return _from_centre(_nearest_offset(starts, ends, spheres[:, :-1]), spheres[:, -1])
+def cloud_contact(starts: Tensor, travel: Tensor, cloud: Tensor) -> tuple[Tensor, Tensor]:
+    offsets = starts - cloud
+    along = (-(offsets * travel).sum(0) / (travel.square().sum(0) + _STILL)).clamp(0, 1)
+    return _length(offsets + along * travel), along
 
 
-def to_cloud(points: Tensor, cloud: Tensor) -> Tensor:
-    """The distance to the points of `cloud` `(K, D)`."""
-    return _from_centre(points - cloud, cloud.new_zeros(()))
+def cloud_normal(points: Tensor, travel: Tensor, along: Tensor, cloud: Tensor) -> Tensor:
+    return _outwards(points - cloud, 2 * _STILL)
 
 
-def along_cloud(starts: Tensor, ends: Tensor, cloud: Tensor) -> Tensor:
-    """The least of `to_cloud` along each segment."""
-    return _from_centre(_nearest_offset(starts, ends, cloud), cloud.new_zeros(()))
+def sphere_distance(points: Tensor, spheres: Tensor) -> Tensor:
+    """Rows are a centre, then a radius."""
+    return _length(points - spheres[:-1]) - spheres[-1]
 
 
-def to_half_spaces(points: Tensor, planes: Tensor) -> Tensor:
-    """The signed distance to `planes` `(K, 2 D)`: a point on each, then its outward normal."""
-    anchors, normals = planes.chunk(2, dim=-1)
-    distances: Tensor = ((points - anchors) * normals).sum(-1) / normals.norm(dim=-1)
-    return distances
+def sphere_contact(starts: Tensor, travel: Tensor, spheres: Tensor) -> tuple[Tensor, Tensor]:
+    distances, along = cloud_contact(starts, travel, spheres[:-1])
+    return distances - spheres[-1], along
 
 
-def along_half_spaces(starts: Tensor, ends: Tensor, planes: Tensor) -> Tensor:
-    """The least of `to_half_spaces` along each segment."""
-    return torch.minimum(to_half_spaces(starts, planes), to_half_spaces(ends, planes))
+def sphere_normal(points: Tensor, travel: Tensor, along: Tensor, spheres: Tensor) -> Tensor:
+    return _outwards(points - spheres[:-1], _DEAD_CENTRE * spheres[-1] + 2 * _STILL)
 
 
-def to_boxes(points: Tensor, boxes: Tensor) -> Tensor:
-    """The signed distance to axis-aligned `boxes` `(K, 2 D)`: low, then high corner."""
-    low, high = boxes.chunk(2, dim=-1)
-    beyond = _unsigned(points - (low + high) / 2) - (high - low).abs() / 2
-    distances: Tensor = beyond.relu().norm(dim=-1) + beyond.amax(-1).clamp_max(0)
-    return distances
+def half_space_distance(points: Tensor, planes: Tensor) -> Tensor:
+    """Rows are a point on the plane, then its outward normal."""
+    anchors, normals = planes.chunk(2)
+    return ((points - anchors) * normals).sum(0) / _length(normals)
 
 
-def along_boxes(starts: Tensor, ends: Tensor, boxes: Tensor) -> Tensor:
-    """The least of `to_boxes` along each segment."""
-    offsets, travel, half = _in_box_frame(starts, ends, boxes)
-    inside = _least_face_distance(offsets, travel, half)
-    with torch.no_grad():
-        along = _nearest_from_outside(offsets, travel, half)
-    outside = ((offsets + along * travel).abs() - half).relu().norm(dim=-1)
-    return torch.where((inside > 0) & (outside > 0), outside, inside)
+def half_space_contact(starts: Tensor, travel: Tensor, planes: Tensor) -> tuple[Tensor, Tensor]:
+    first, last = (half_space_distance(end, planes) for end in (starts, starts + travel))
+    return torch.minimum(first, last), (last < first).to(first.dtype)
 
 
-def box_detours(starts: Tensor, ends: Tensor, boxes: Tensor) -> Tensor:
-    """How far a segment that cuts through a box must move sideways to pass its nearest edge.
+def half_space_normal(points: Tensor, travel: Tensor, along: Tensor, planes: Tensor) -> Tensor:
+    return _outwards(planes.chunk(2)[1], 0.0)
+
+
+def box_distance(points: Tensor, boxes: Tensor) -> Tensor:
+    """Rows are the low, then the high corner of an axis-aligned box."""
+    offsets, half = _from_box(points, boxes)
+    beyond = offsets.abs() - half
+    return _length(beyond.relu()) + beyond.amax(0).clamp_max(0)
+
+
+def box_contact(starts: Tensor, travel: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+    offsets, half = _from_box(starts, boxes)
+    ahead, speed = offsets * _sign(travel), travel.abs() + _STILL
+    # On each axis, the distance past one face rises along the segment and the other falls. The
+    # deepest point is where the highest riser overtakes the last faller.
+    rising, falling = ahead - half, -ahead - half
+    meetings = (falling[None] - rising[:, None]) / (speed[None] + speed[:, None])
+    deepest = meetings.amax(1).amin(0).clamp(0, 1)
+    depth = ((ahead + deepest * speed).abs() - half).amax(0)
+
+    # Outside, the squared distance has a slope that rises, and is linear between the places where
+    # the segment passes a face's plane. Its zero lies between two of those.
+    passes = torch.cat([-rising / speed, falling / speed]).clamp(0, 1)
+    places = torch.cat([torch.zeros_like(passes[:1]), torch.ones_like(passes[:1]), passes])
+    points = ahead + places[:, None] * speed
+    slopes = ((points - points.maximum(-half).minimum(half)) * speed).sum(1)
+    past = (slopes > 0).to(slopes.dtype)
+    before, after = (places * (1 - past)).amax(0), (places + 1 - past).amin(0).clamp_max(1)
+    low, high = (slopes - past / _STILL).amax(0), (slopes + (1 - past) / _STILL).amin(0)
+    nearest = torch.lerp(before, after, (low / (low - high)).clamp(0, 1))
+    gap = _length(((ahead + nearest * speed).abs() - half).relu())
+    return torch.where(depth > 0, gap, depth), torch.where(depth > 0, nearest, deepest)
+
+
+def box_normal(points: Tensor, travel: Tensor, along: Tensor, boxes: Tensor) -> Tensor:
+    offsets, half = _from_box(points, boxes)
+    beyond = (offsets.abs() - half).relu()
+    # Inside, the deepest point is as deep behind a rising face as a falling one, unless it is an
+    # end. Moving the segment along itself changes nothing, which weighs the two.
+    sense, speed = _sign(travel), travel.abs() + _STILL
+    riser, faller = _greatest(offsets * sense - half), _greatest(-offsets * sense - half)
+    rise, fall = (riser * speed).sum(0), (faller * speed).sum(0)
+    weight = torch.where((along > 0) & (along < 1), fall / (rise + fall), 1 - along)
+    inside = sense * (weight * riser - (1 - weight) * faller)
+    return torch.where(beyond.amax(0) > 0, offsets.sign() * beyond / _length(beyond), inside)
+
+
+def box_detour_contact(starts: Tensor, travel: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """Minus how far a segment that cuts through a box must move sideways to pass its nearest edge.
 
     Across a thin wall the depth is the same everywhere, so its gradient leads nowhere. This is
-    -inf for segments that cut none of the planes which halve the box.
+    infinite for segments that cut none of the planes which halve the box.
     """
-    offsets, travel, half = _in_box_frame(starts, ends, boxes)
-    with torch.no_grad():
-        along = -offsets / travel  # (..., K, planes)
-        cuts = (along >= 0) & (along <= 1)
-        along = torch.where(cuts, along, 0.0)
-    crossings = offsets[..., None, :] + along[..., None] * travel[..., None, :]
-    to_edges = half[:, None] - _unsigned(crossings)
-    own_axis = torch.eye(half.shape[-1], dtype=torch.bool, device=half.device)
-    to_edge = torch.where(own_axis, torch.inf, to_edges).amin(-1)
-    return torch.where(cuts & (to_edge > 0) & to_edge.isfinite(), to_edge, -torch.inf).amax(-1)
+    offsets, half = _from_box(starts, boxes)
+    along = -offsets / travel  # for each plane
+    other_axes = torch.eye(len(half), dtype=half.dtype, device=half.device) / _STILL
+    beyond = (offsets + along[:, None] * travel).abs() - half - other_axes[..., None, None, None]
+    beyond = beyond.amax(1)
+    cuts = (along >= 0) & (along <= 1) & (beyond < 0) & (len(half) > 1)
+    distances, plane = torch.where(cuts, beyond, torch.inf).min(0)
+    # Slightly overstated, so that it wins a tie with the depth, as in the middle of a square.
+    return 1.001 * distances, finite_or_zero(along.gather(0, plane[None])[0]).clamp(0, 1)
 
 
-def _unsigned(offsets: Tensor) -> Tensor:
-    """Like `abs`, but with a slope at zero: the very middle must have a way out too."""
-    return torch.where(offsets < 0, -offsets, offsets)
+def box_detour_normal(points: Tensor, travel: Tensor, along: Tensor, boxes: Tensor) -> Tensor:
+    offsets, half = _from_box(points, boxes)
+    # The axis across the plane that is cut has no offset left. Of several such, it is the fastest.
+    cut = _greatest(travel.abs() / (offsets.abs() + 1e-6 * half + _STILL))
+    return _sign(offsets) * _greatest(offsets.abs() - half - cut / _STILL)
 
 
-def _nearest_offset(starts: Tensor, ends: Tensor, centres: Tensor) -> Tensor:
-    """`(..., K, D)`: from each centre to the point of each segment that is nearest to it."""
-    offsets, travel = starts - centres, ends - starts
-    with torch.no_grad():
-        along = -(offsets * travel).sum(-1, keepdim=True) / travel.square().sum(-1, keepdim=True)
-        along = finite_or_zero(along).clamp(0, 1)
-    return offsets + along * travel
+def _from_box(points: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+    low, high = boxes.chunk(2)
+    return points - (low + high) / 2, (high - low).abs() / 2
 
 
-def _from_centre(offsets: Tensor, radii: Tensor) -> Tensor:
-    distances = offsets.norm(dim=-1)
-    # At the very centre every way out is as good, and the gradient is zero. Lend it one that is
-    # along no axis, so that it is not along the path.
-    skew = torch.arange(2, 2 + offsets.shape[-1], dtype=offsets.dtype, device=offsets.device).sqrt()
-    sideways = (offsets * (skew / skew.norm())).sum(-1)
-    lent = distances.detach() + (sideways - sideways.detach())
-    return torch.where(distances > _DEAD_CENTRE * radii, distances, lent) - radii
+def _length(vectors: Tensor) -> Tensor:
+    return (vectors * vectors).sum(0).clamp_min(_STILL**2).sqrt()  # No infinite slope at zero.
 
 
-def _in_box_frame(starts: Tensor, ends: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    low, high = boxes.chunk(2, dim=-1)
-    return starts - (low + high) / 2, ends - starts, (high - low).abs() / 2
+def _sign(values: Tensor) -> Tensor:
+    """Never zero: the very middle must have a way out too."""
+    return torch.ones_like(values).copysign(values)
 
 
-def _least_face_distance(offsets: Tensor, travel: Tensor, half: Tensor) -> Tensor:
-    """The least over the segment of the greatest distance past any face: the signed distance inside.
-
-    Along the segment, each axis has one face distance that rises and one that falls. The lowest
-    point of their upper envelope is the highest of: each riser at the start, each faller at the
-    end, and each meeting of a riser with a faller.
-    """
-    forward = torch.where(travel < 0, -offsets, offsets)
-    speed = travel.abs()
-    rising, falling = forward - half, -forward - half
-    at_ends = torch.maximum(rising, falling - speed).amax(-1)
-    closing = speed[..., :, None] + speed[..., None, :]
-    meets = closing > 0
-    height = (
-        rising[..., :, None] * speed[..., None, :] + falling[..., None, :] * speed[..., :, None]
-    )
-    height = torch.where(meets, height / torch.where(meets, closing, 1.0), -torch.inf)
-    return torch.maximum(at_ends, height.amax((-2, -1)))
+def _greatest(values: Tensor) -> Tensor:
+    """One for the axis with the greatest value, and zero for the others; ties share."""
+    marks = (values >= values.amax(0)).to(values.dtype)
+    return marks / marks.sum(0)
 
 
-def _nearest_from_outside(offsets: Tensor, travel: Tensor, half: Tensor) -> Tensor:
-    """The share `(..., K, 1)` of the segment at which it comes nearest to each box.
-
-    The squared distance's slope rises, and is linear between the places where the segment passes
-    a face's plane. So its zero lies between two of those places, by interpolation.
-    """
-    passes = finite_or_zero(torch.cat([(half - offsets) / travel, (-half - offsets) / travel], -1))
-    first = passes[..., :1]
-    places = torch.cat([torch.zeros_like(first), torch.ones_like(first), passes.clamp(0, 1)], -1)
-    points = offsets[..., None, :] + places[..., None] * travel[..., None, :]
-    beyond = points - points.clamp(-half[:, None], half[:, None])
-    slopes = (beyond * travel[..., None, :]).sum(-1)
-    before = torch.where(slopes <= 0, places, 0.0).amax(-1, keepdim=True)
-    after = torch.where(slopes > 0, places, 1.0).amin(-1, keepdim=True)
-    slope_before = torch.where(slopes <= 0, slopes, -torch.inf).amax(-1, keepdim=True)
-    slope_after = torch.where(slopes > 0, slopes, torch.inf).amin(-1, keepdim=True)
-    return torch.lerp(before, after, finite_or_zero(slope_before / (slope_before - slope_after)))
+def _outwards(offsets: Tensor, dead_zone: Tensor | float) -> Tensor:
+    """The direction of `offsets`. Where there is none, one along no axis, so not along the path."""
+    skew = torch.arange(2, 2 + len(offsets), dtype=offsets.dtype, device=offsets.device).sqrt()
+    offsets = torch.where(_length(offsets) > dead_zone, offsets, skew[:, None, None])
+    return offsets / _length(offsets)

@@ -1,16 +1,14 @@
 """The base of costs on a region: a union of shapes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
+from lexsteer.costs.contact import FAR, Contact, Stretches
 from lexsteer.costs.shapes import HALF_SPACES, KINDS, SPHERES, ShapeKind
 from lexsteer.engine.cost import GuidedCost
 from lexsteer.engine.errors import InputError
-
-FAR = 1e6
-"""The distance to a region that is empty."""
 
 
 class RegionCost(GuidedCost):
@@ -48,31 +46,31 @@ class RegionCost(GuidedCost):
         ):
             raise InputError("A half-space's normal is zero. Rows are a point, then the normal.")
 
+    def contacts(
+        self, stretches: Stretches, arguments: Mapping[str, Tensor], *, detours: bool = False
+    ) -> list[Contact]:
+        """The stretches' contacts with each kind of shape; with `detours`, the ways round them."""
+        found = []
+        for kind in _kinds_in(arguments):
+            measure = kind.detour if detours else kind.surface
+            if measure is not None:
+                found.append(
+                    measure.nearest(stretches, *kind.table(arguments, len(stretches.starts)))
+                )
+        return found
+
     def distance_to(self, points: Tensor, arguments: Mapping[str, Tensor]) -> Tensor:
         """The signed distance `(..., P)` from `points` `(..., P, D)` to the region."""
-        distances = [
-            nearest(kind.to_points(points[..., None, :], rows), counts)
-            for kind, rows, counts in tables_in(arguments, points)
-        ]
-        return least(distances, points)
+        columns = points.flatten(0, -2).T.contiguous()[:, None]
+        least = FAR + 0 * columns[0, 0]
+        for kind in _kinds_in(arguments):
+            rows, counts = kind.table(arguments, len(columns))
+            distances = kind.distance(columns, rows.T.contiguous()[..., None])
+            if counts is not None:
+                distances = torch.where(counts[:, None], distances, FAR)
+            least = least.minimum(distances.amin(0))
+        return least.view(points.shape[:-1])
 
 
-def tables_in(
-    arguments: Mapping[str, Tensor], path: Tensor
-) -> Iterator[tuple[ShapeKind, Tensor, Tensor | None]]:
-    """Each kind of shape that `arguments` hold any of, with its rows and which of them count."""
-    for kind in KINDS:
-        if kind.name in arguments and arguments[kind.name].numel():
-            yield kind, *kind.table(arguments, path)
-
-
-def nearest(distances: Tensor, counts: Tensor | None) -> Tensor:
-    """The least of `distances` `(..., K)` among the shapes that count."""
-    return (distances if counts is None else torch.where(counts, distances, FAR)).amin(-1)
-
-
-def least(distances: list[Tensor], points: Tensor) -> Tensor:
-    """The elementwise least of `distances`, each `(..., P)` for `points` `(..., P, D)`."""
-    if not distances:
-        return FAR + 0 * points[..., 0]  # Still a function of the path, with zero gradient.
-    return distances[0] if len(distances) == 1 else torch.stack(distances).amin(0)
+def _kinds_in(arguments: Mapping[str, Tensor]) -> list[ShapeKind]:
+    return [kind for kind in KINDS if kind.name in arguments and arguments[kind.name].numel()]

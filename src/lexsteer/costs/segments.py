@@ -23,18 +23,3 @@ def step_changes(path: Tensor, lead_in: Tensor | None, motion: Tensor | None) ->
         )
     latest = motion.reshape(-1, path.shape[-1])[0].to(path.dtype)
     return steps.diff(dim=-2, prepend=latest.expand_as(lead_in))
-
-
-def segment_starts(path: Tensor, lead_in: Tensor | None) -> Tensor:
-    """`(..., T, D)`: where the stretch to each waypoint begins. Without a lead-in, the first is a point."""
-    first = path[..., :1, :] if lead_in is None else lead_in
-    return torch.cat([first, path[..., :-1, :]], dim=-2)
-
-
-def subdivided(points: Tensor, parts: int) -> Tensor:
-    """`points` `(..., T, D)` with each stretch cut into equal `parts`: `(..., (T - 1) parts + 1, D)`."""
-    if parts == 1:
-        return points
-    shares = torch.arange(parts, dtype=points.dtype, device=points.device)[:, None] / parts
-    between = points[..., :-1, None, :] + shares * points.diff(dim=-2)[..., None, :]
-    return torch.cat([between.flatten(-3, -2), points[..., -1:, :]], dim=-2)

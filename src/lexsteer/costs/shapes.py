@@ -7,8 +7,36 @@ import torch
 from torch import Tensor
 
 from lexsteer.costs import geometry
+from lexsteer.costs.contact import FAR, Contact, Stretches
 from lexsteer.engine.arrays import to_tensor
 from lexsteer.engine.errors import InputError
+
+
+class Measure(NamedTuple):
+    """A pair of functions from `geometry`."""
+
+    contact: Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
+    normal: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+
+    def nearest(self, stretches: Stretches, rows: Tensor, counts: Tensor | None) -> Contact:
+        """Each stretch's contact with the nearest of the shapes `rows` `(K, W)` that count."""
+        starts, travel, table = stretches.starts, stretches.travel, rows.T.contiguous()
+        distances, along = self.contact(starts[:, None], travel[:, None], table[..., None, None])
+        distances = stretches.beyond_the_robot(distances, along)
+        if counts is not None:
+            distances = torch.where(counts[:, None, None], distances, FAR)
+        least, index = distances.min(0)
+        along = along.gather(0, index[None])[0]
+        return Contact(
+            least,
+            along,
+            self.normal(
+                starts + along * travel,
+                travel,
+                along,
+                table.index_select(1, index.flatten()).view(-1, *index.shape),
+            ),
+        )
 
 
 class ShapeKind(NamedTuple):
@@ -18,9 +46,9 @@ class ShapeKind(NamedTuple):
     mask_name: str
     keys: tuple[str, ...]  # of a shape written as a dict, in the order of the row
     vectors: int  # how many of those are vectors; the others are numbers
-    to_points: Callable[[Tensor, Tensor], Tensor]
-    to_segments: Callable[[Tensor, Tensor, Tensor], Tensor]
-    detours: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None
+    distance: Callable[[Tensor, Tensor], Tensor]
+    surface: Measure
+    detour: Measure | None = None
 
     def width(self, dimensions: int) -> int:
         """The length of one row, for a path in `dimensions`."""
@@ -44,17 +72,19 @@ class ShapeKind(NamedTuple):
             rows.append(torch.cat([part.reshape(-1) for part in parts]))
         return rows
 
-    def table(self, arguments: Mapping[str, Tensor], path: Tensor) -> tuple[Tensor, Tensor | None]:
+    def table(
+        self, arguments: Mapping[str, Tensor], dimensions: int
+    ) -> tuple[Tensor, Tensor | None]:
         """The rows `(K, width)`, with harmless ones for those masked out, and which count."""
         rows, mask = arguments[self.name], arguments.get(self.mask_name)
-        width = self.width(path.shape[-1])
+        width = self.width(dimensions)
         if rows.ndim > 2 or rows.shape[-1:] != (width,):
             raise InputError(
-                f"{self.name} must have shape (K, {width}) for a path in {path.shape[-1]} "
+                f"{self.name} must have shape (K, {width}) for a path in {dimensions} "
                 f"dimensions, but have {tuple(rows.shape)}. Check the decoder's dims; for a "
                 "batch, use ls.per_robot."
             )
-        rows = rows.reshape(-1, width).to(path.dtype)
+        rows = rows.reshape(-1, width)
         if mask is None:
             return rows, None
         if mask.shape != rows.shape[:1]:
@@ -67,24 +97,36 @@ class ShapeKind(NamedTuple):
 
 
 SPHERES = ShapeKind(
-    "spheres", "sphere_mask", ("center", "radius"), 1, geometry.to_spheres, geometry.along_spheres
+    "spheres",
+    "sphere_mask",
+    ("center", "radius"),
+    1,
+    geometry.sphere_distance,
+    Measure(geometry.sphere_contact, geometry.sphere_normal),
 )
 BOXES = ShapeKind(
     "boxes",
     "box_mask",
     ("low", "high"),
     2,
-    geometry.to_boxes,
-    geometry.along_boxes,
-    geometry.box_detours,
+    geometry.box_distance,
+    Measure(geometry.box_contact, geometry.box_normal),
+    Measure(geometry.box_detour_contact, geometry.box_detour_normal),
 )
 HALF_SPACES = ShapeKind(
     "half_spaces",
     "half_space_mask",
     ("point", "normal"),
     2,
-    geometry.to_half_spaces,
-    geometry.along_half_spaces,
+    geometry.half_space_distance,
+    Measure(geometry.half_space_contact, geometry.half_space_normal),
 )
-POINTS = ShapeKind("points", "point_mask", ("point",), 1, geometry.to_cloud, geometry.along_cloud)
+POINTS = ShapeKind(
+    "points",
+    "point_mask",
+    ("point",),
+    1,
+    geometry.cloud_distance,
+    Measure(geometry.cloud_contact, geometry.cloud_normal),
+)
 KINDS = (SPHERES, BOXES, HALF_SPACES, POINTS)

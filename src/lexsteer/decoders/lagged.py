@@ -60,7 +60,9 @@ class Lagged(ChannelDecoder):
     def bind(self, owner: str, context: Context) -> Arguments:
         like = context.like
         responses = _responses(self, *self.path_shape(*like.shape[-2:]), like.dtype, like.device)
-        return context.bind(owner, self.sources | responses)
+        arguments = super().bind(owner, context)
+        arguments.shared.update(responses)
+        return arguments
 
     def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
         super().check(chunk_shape, arguments, must_hold=must_hold)

@@ -17,6 +17,7 @@ from lexsteer.engine.level import Level
 from lexsteer.engine.objective import Objective
 from lexsteer.engine.order import Order
 from lexsteer.engine.problem import Problem
+from lexsteer.engine.refinement import Refined
 
 
 class Candidates(NamedTuple):
@@ -50,6 +51,10 @@ class Candidates(NamedTuple):
     def restore(self, rows: Tensor) -> Any:
         """A result `(M, ...)` in the input's kind and leading shape."""
         return to_kind(rows.unflatten(0, self.leading) if self.robots else rows, self.original)
+
+    def restore_all(self, refined: Refined) -> dict[str, Any]:
+        """Every field of `refined`, restored."""
+        return dict(zip(refined._fields, map(self.restore, refined), strict=True))
 
     def restore_choice(self, rows: Tensor) -> Any:
         """A result `(B, ...)` in the input's kind. A lone robot's has no B, and may be a scalar."""

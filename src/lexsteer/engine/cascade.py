@@ -15,7 +15,7 @@ from lexsteer.engine.refinement import Refined
 class Choice(NamedTuple):
     """The cascade's result for B robots."""
 
-    index: Tensor  # (B,)
+    chosen: Tensor  # (B,)
     dropped_at: Tensor  # (B, N): the level that dropped each candidate, or L if none did
     satisfied: Tensor  # (B, L), of the chosen candidate
     action: Tensor  # (B, T, A)

@@ -37,7 +37,17 @@ class PerRobot:
 
 def per_robot(value: object) -> PerRobot:
     """Mark a context entry of shape `(B, ...)`: the costs of robot b see row b alone."""
-    return PerRobot(to_tensor(value, "A per_robot entry"))
+    return PerRobot(_as_entry(value, "A per_robot entry"))
+
+
+def _as_entry(value: object, name: str) -> Tensor:
+    """A list such as [3, 0] is coordinates that happen to be whole, so it becomes floating too."""
+    tensor = to_tensor(value, name)
+    return (
+        tensor.double()
+        if isinstance(value, list | tuple) and tensor.dtype == torch.long
+        else tensor
+    )
 
 
 class Arguments(NamedTuple):
@@ -152,7 +162,7 @@ class Context:
         elif value is not None:
             # Strings and other objects reach the cost untouched.
             with suppress(InputError):
-                value = to_tensor(value, key)
+                value = _as_entry(value, key)
         return match(value, self.like) if isinstance(value, Tensor) else value
 
 

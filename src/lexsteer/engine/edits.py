@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import finite_or_zero, matmul
+from lexsteer.engine.arrays import matmul
 from lexsteer.engine.errors import InputError
 
 
@@ -38,7 +38,10 @@ class Subspace(NamedTuple):
         tangents = torch.cat([path[:, 1:], path[:, -1:]], dim=1) - before
         if self.basis is not None:
             tangents = matmul(self.basis.T, tangents)
-        tangents = finite_or_zero(tangents / tangents.norm(dim=-1, keepdim=True))[:, None]
+        # Where the path stops or turns straight back it has no tangent, and may move any way.
+        lengths = tangents.norm(dim=-1, keepdim=True)
+        has_tangent = lengths > 1e-3 * lengths.amax(1, keepdim=True)
+        tangents = torch.where(has_tangent, tangents / lengths, 0.0)[:, None]
         across = gradients - (gradients * tangents).sum(-1, keepdim=True) * tangents
         # What a pull along the path leaves is rounding, which a scale-free rule would follow.
         noise = 32 * torch.finfo(across.dtype).eps * gradients.norm(dim=-1, keepdim=True)

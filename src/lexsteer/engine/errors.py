@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lexsteer.engine.decision import Decision
@@ -23,10 +23,10 @@ class CostError(LexsteerError, ValueError):
 class ViolationError(LexsteerError, RuntimeError):
     """No candidate is fit to execute. `decision` holds the best that was found."""
 
-    def __init__(self, message: str, decision: Decision) -> None:
+    def __init__(self, message: str, decision: Decision[Any]) -> None:
         super().__init__(message)
         self.decision = decision
 
-    def __reduce__(self) -> tuple[type[ViolationError], tuple[str, Decision]]:
+    def __reduce__(self) -> tuple[type[ViolationError], tuple[str, Decision[Any]]]:
         # Lets the error cross a process boundary with its decision.
         return type(self), (str(self), self.decision)

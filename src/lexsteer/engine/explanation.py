@@ -22,7 +22,9 @@ def explain(decision: Decision[Any]) -> str:
         return headline
 
     before, dropped_at = to_numpy(decision.costs_before), to_numpy(decision.dropped_at)
-    rows = [("objective", "before", "after", "target", "tolerance", "kept", "")]
+    rows: list[tuple[str, ...]] = [
+        ("objective", "before", "after", "target", "tolerance", "kept", "")
+    ]
     for level, objective in enumerate(decision.objectives):
         has_target = objective.target is not None
         rows.append(

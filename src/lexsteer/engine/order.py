@@ -1,7 +1,7 @@
 """What the priority order allows: the comparisons behind the default rule's promises."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -28,9 +28,15 @@ class Order(NamedTuple):
         tolerances = [item.tolerance for item in objectives]
         limits = map(sum, zip(targets, tolerances, strict=True))
         real_falls = [item.tolerance if item.target is None else 0.0 for item in objectives]
-        columns = (targets, tolerances, limits, real_falls)
+
+        def column(values: Iterable[float]) -> Tensor:
+            return constant(tuple(values), like.dtype, like.device)
+
         return cls(
-            *(constant(tuple(column), like.dtype, like.device) for column in columns),
+            column(targets),
+            column(tolerances),
+            column(limits),
+            column(real_falls),
             tuple(item.hard for item in objectives),
             tuple(level for level, item in enumerate(objectives) if item.guide),
         )

@@ -31,7 +31,13 @@ class Part(ABC):
 
     def bind(self, owner: str, context: Context) -> Arguments:
         """This part's arguments for one call."""
-        return context.bind(owner, self.sources)
+        arguments = context.bind(owner, self.sources)
+        for name, value in arguments.shared.items():
+            if not isinstance(value, Tensor):
+                raise InputError(f"{owner}: {name} must be numbers in a regular array: {value!r}.")
+        for group in (arguments.shared, arguments.per_robot):
+            group.update({name: value.to(context.like.dtype) for name, value in group.items()})
+        return arguments
 
     def known_arguments(self, context: Context, robot: int) -> dict[str, Any]:
         """One robot's arguments, leaving out those that `context` lacks; for drawing the part."""

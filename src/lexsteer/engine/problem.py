@@ -125,7 +125,7 @@ class Problem(NamedTuple):
     def _blocked(self, actions: Tensor, gradients: Tensor, costs: Tensor, bounds: Tensor) -> Tensor:
         """The numbers `(M, 1, T, A)` that the highest level with a say pushes past their limit.
 
-        They are taken from every gradient, so that the step is not planned on room that is not there.
+        They are taken from every gradient, so that no step counts on room that is not there.
         """
         unmet = self.order.only_guided(costs > self.order.targets)
         push = torch.zeros_like(actions)

@@ -51,6 +51,7 @@ def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -
     remainders = torch.cat([cosines, identity.expand_as(cosines)], dim=-1)[:, None]
     best, best_size = points, sizes
     granted: list[Tensor] = []
+    blur = torch.full_like(sizes, _ROUNDING)
 
     for level in range(levels):
         demand = demands[:, level, None]
@@ -62,14 +63,19 @@ def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -
         stride = (demand - points[..., level]).clamp_min(0) * inverse
         if room is not None:
             spare = best_size + room[:, level, None].square() - sizes
-            stride = torch.minimum(stride, (spare.clamp_min(0) * inverse).sqrt())
+            stride = torch.minimum(
+                stride, ((spare - _ROUNDING * sizes).clamp_min(0) * inverse).sqrt()
+            )
         trials = points + stride[..., None] * direction
         trial_sizes = sizes + stride.square() * pivot
 
         if level == 0:
             best, best_size = trials, trial_sizes
         else:
-            slack = _ROUNDING * trial_sizes.sqrt()
+            # Taking a gradient to lie in a span blurs its dot products by the angle ignored.
+            ignored = torch.where(pivot > _DEPENDENT, 0.0, pivot).amax(1, keepdim=True)
+            blur = blur + 4 * ignored.clamp_min(0).sqrt()
+            slack = blur * trial_sizes.sqrt()
             allowed = trial_sizes < torch.inf if room is None else spare >= -_ROUNDING * sizes
             for above, bound in enumerate(granted):
                 allowed = allowed & (trials[..., above] >= bound - slack)

@@ -112,12 +112,12 @@ class Steerer:
         action = _holding(problem, choice) if holds else choice.action
         decision = Decision(
             self.objectives,
-            *map(batch.restore, refined),
+            **batch.restore_all(refined),
             action=batch.restore_choice(action),
-            index=batch.restore_choice(choice.index),
+            index=batch.restore_choice(choice.chosen),
             satisfied=batch.restore_choice(choice.satisfied),
             dropped_at=batch.restore_choice(choice.dropped_at),
-            held=batch.restore_choice(choice.unfit & holds if is_unfit else choice.unfit),
+            held=batch.restore_choice(choice.unfit & holds),
         )
         if is_unfit and not holds:
             self._refuse_if_due(decision, choice.unfit)
@@ -130,14 +130,14 @@ class Steerer:
         context: Mapping[str, Any] | None = None,
         iterations: int | None = None,
     ) -> Refinement[ArrayT]:
-        """Refine without choosing, for `iterations` in place of the steerer's. Misses never raise."""
+        """Refine without choosing, so no miss raises. `iterations` replaces the steerer's."""
         if iterations is not None:
             iterations = checks.whole_number(iterations, "iterations", least=0)
         with _own_modes(candidates):
             batch = Candidates.of(candidates)
             count = self._count(self.iterations if iterations is None else iterations)
             refined = self._run(refine, self._bind(batch, context), batch.flat, count)
-        return Refinement(self.objectives, *map(batch.restore, refined))
+        return Refinement(self.objectives, **batch.restore_all(refined))
 
     def __repr__(self) -> str:
         names = " > ".join(objective.name for objective in self.objectives)
@@ -178,7 +178,7 @@ class Steerer:
         return self._compiler.run(function, traceable, problem.max_step.device, eager)
 
     def _refuse_if_due(self, decision: Decision[Any], unfit: Tensor) -> None:
-        """Raise for the unfit robots. Even "best" has nothing to return if all candidates are NaN."""
+        """Raise for the unfit robots. Even "best" has nothing if all candidates are NaN."""
         faults = []
         for robot in unfit.nonzero()[:, 0].tolist():
             own = decision if decision.robots is None else decision.for_robot(robot)
@@ -257,4 +257,5 @@ def _checked_decoder(decoder: object) -> Decoder:
         return Identity()
     if callable(decoder) and not isinstance(decoder, Decoder | type):
         return Function(decoder)
-    return checks.instance(decoder, "decoder", Decoder, "ls.decoders.Deltas(), or a function")
+    checked: Decoder = checks.instance(decoder, "decoder", Decoder, "ls.decoders.Deltas()")
+    return checked

@@ -12,47 +12,52 @@ from lexsteer.engine.decoder import LinearDecoder
 from lexsteer.engine.problem import Point, Problem
 
 # A function decoder is probed by a finite difference of this share of the actions' size.
-_PROBE = 1e-2
-# Its steps are shortened by trial, first in proportion and then by more each time.
-_SHORTENINGS = (0.98, 0.8, 0.4)
+_PROBE = 1e-3
+# A step that then proves too long is shortened by more each time, and at last given up.
+_SHORTENINGS = (0.98, 0.7, 0.0)
+# A level on another output than the path strides by at most this share of the actions' size.
+_STRIDE_OFF_PATH = 0.1
 # max_deviation is aimed at from just inside, so that rounding does not carry a path past it.
 _INSIDE = 1 - 1e-4
 
 
 def waypoint_gains(problem: Problem, point: Point) -> Tensor:
-    """`(M, G)`: how far the furthest waypoint moves when each whole gradient is added."""
-    count, levels = point.gradients.shape[:2]
+    """`(M, G)`: how far the furthest waypoint moves when each whole gradient is subtracted."""
     offsets = problem.subspace.expand(point.gradients)
     if problem.subspace.on_path:
-        return _furthest(offsets.flatten(0, 1)).view(count, levels)
-    if isinstance(problem.decoder, LinearDecoder):
-        return _movement(problem, point, offsets.flatten(0, 1)).view(count, levels)
-    size = _PROBE * (1 + point.actions.abs().amax((1, 2)))
-    share = finite_or_zero(size[:, None] / offsets.abs().amax((2, 3)))
-    probed = (point.actions[:, None] - share[..., None, None] * offsets).flatten(0, 1)
-    paths = problem.decode(probed)["path"].unflatten(0, (count, levels))
-    here = problem.decode(point.actions)["path"][:, None]
-    return _furthest((paths - here).flatten(0, 1)).view(count, levels) / share
+        return _furthest(offsets.flatten(0, 1)).view(offsets.shape[:2])
+    gains = _linear_movement(problem, point, -offsets)
+    on_path = [problem.levels[level].on == "path" for level in problem.order.guided]
+    if all(on_path):
+        return gains
+    # A cost on another output may move no waypoint at all, and still needs a stride.
+    floors = problem.max_step * _relative_size(point, offsets) / _STRIDE_OFF_PATH
+    columns = zip(gains.unbind(1), floors.unbind(1), on_path, strict=True)
+    return torch.stack(
+        [gain if own else gain.maximum(floor) for gain, floor, own in columns], dim=1
+    )
 
 
 def step_from(problem: Problem, point: Point, start: Point, weights: Tensor) -> Tensor:
     """The actions after descending the gradients with `weights` `(M, G)`, within every limit."""
     step = -(weights[..., None, None] * point.gradients).sum(1)
-    offset = problem.as_action_offset(problem.subspace.expand(step), point.actions)
-    offset = _allowed(problem, point, start, finite_or_zero(offset))
-    offset = offset * _share_within(problem, point, offset, problem.max_step)
+    offset = finite_or_zero(problem.as_action_offset(problem.subspace.expand(step), point.actions))
+    offset = _within_step(problem, point, _within_limits(problem, point, offset))
+    if problem.max_deviation is not None:
+        offset = _within_step(problem, point, _within_deviation(problem, point, start, offset))
     return _moved(problem, point.actions, offset)
 
 
 def spline_fit(problem: Problem, start: Point) -> Tensor:
     """The actions whose path is the spline's fit, as nearly as the limits allow."""
     offset = problem.subspace.offset_to_fit(start.path, problem.position)
-    offset = problem.as_action_offset(offset, start.actions)
-    return _moved(problem, start.actions, _allowed(problem, start, start, finite_or_zero(offset)))
+    offset = finite_or_zero(problem.as_action_offset(offset, start.actions))
+    offset = _within_deviation(problem, start, start, _within_limits(problem, start, offset))
+    return _moved(problem, start.actions, offset)
 
 
 def is_admissible(problem: Problem, trial: Point, start: Point) -> Tensor:
-    """`(M,)`: whether a trial's costs are numbers, and its rounded path is within `max_deviation`."""
+    """`(M,)`: whether a trial's costs are numbers, and its path is within `max_deviation`."""
     admissible = ~trial.costs.isnan().any(1)
     if problem.max_deviation is None:
         return admissible
@@ -68,10 +73,18 @@ def _moved(problem: Problem, actions: Tensor, offset: Tensor) -> Tensor:
     return problem.limited(torch.where(offset == 0, actions, actions + offset))
 
 
-def _allowed(problem: Problem, point: Point, start: Point, offset: Tensor) -> Tensor:
-    """`offset` cut to the action limits, then drawn back towards the start to `max_deviation`."""
-    if problem.bounds is not None:
-        offset = offset.clamp(problem.bounds[0] - point.actions, problem.bounds[1] - point.actions)
+def _within_limits(problem: Problem, point: Point, offset: Tensor) -> Tensor:
+    if problem.bounds is None:
+        return offset
+    return offset.clamp(problem.bounds[0] - point.actions, problem.bounds[1] - point.actions)
+
+
+def _within_step(problem: Problem, point: Point, offset: Tensor) -> Tensor:
+    return offset * _share_within(problem, point, offset, problem.max_step)
+
+
+def _within_deviation(problem: Problem, point: Point, start: Point, offset: Tensor) -> Tensor:
+    """`offset` drawn back towards the start, until the whole edit is within `max_deviation`."""
     if problem.max_deviation is None:
         return offset
     total = point.actions - start.actions + offset
@@ -81,18 +94,34 @@ def _allowed(problem: Problem, point: Point, start: Point, offset: Tensor) -> Te
 
 def _share_within(problem: Problem, point: Point, offset: Tensor, limit: Tensor) -> Tensor:
     """The factor `(M, 1, 1)`, at most 1, after which `offset` moves no waypoint beyond `limit`."""
-    movement = _movement(problem, point, offset)
+    share = (limit / _linear_movement(problem, point, offset[:, None])).clamp_max(1)[..., None]
     if isinstance(problem.decoder, LinearDecoder):
-        return (limit / movement).clamp_max(1)[:, None, None]
-    share = torch.ones_like(offset[:, :1, :1])
+        return share
+    share = share.nan_to_num(1.0)
     for caution in _SHORTENINGS:
+        movement = _movement(problem, point, offset * share)
         fits = movement <= limit
         if can_branch_on(fits) and fits.all():
-            return share
+            break
         shortening = caution * (limit / movement).nan_to_num(0.25)
         share = where_rows(fits, share, share * shortening[:, None, None])
-        movement = _movement(problem, point, offset * share)
-    return where_rows(movement <= limit, share, torch.zeros_like(share))
+    return share
+
+
+def _linear_movement(problem: Problem, point: Point, offsets: Tensor) -> Tensor:
+    """`_movement` `(M, K)` for each of `offsets` `(M, K, T, A)`, to first order."""
+    if isinstance(problem.decoder, LinearDecoder):
+        return _movement(problem, point, offsets.flatten(0, 1)).view(offsets.shape[:2])
+    scales = _relative_size(point, offsets) / _PROBE
+    probes = point.actions[:, None] + finite_or_zero(offsets / scales[..., None, None])
+    actions = torch.cat([point.actions[:, None], probes], dim=1)
+    paths = problem.decode(actions.flatten(0, 1))["path"].unflatten(0, actions.shape[:2])
+    return _furthest((paths[:, 1:] - paths[:, :1]).flatten(0, 1)).view_as(scales) * scales
+
+
+def _relative_size(point: Point, offsets: Tensor) -> Tensor:
+    """`(M, K)`: the largest number in each offset, against one plus the largest action."""
+    return offsets.abs().amax((2, 3)) / (1 + point.actions.abs().amax((1, 2)))[:, None]
 
 
 def _movement(problem: Problem, point: Point, offset: Tensor) -> Tensor:

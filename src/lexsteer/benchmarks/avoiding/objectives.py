@@ -38,7 +38,7 @@ def off_route(path: Tensor, gates: Tensor, origin: Tensor) -> Tensor:
     high = torch.minimum(high + widening, high.maximum(origin[0]))
     outside = torch.maximum(low - x, x - high).relu()
     # Waypoints are at most a step apart, so the funnel is kept up for one step past its gate.
-    counts = (origin[1] < gate_y) & (y > mouth_y) & (y < gate_y + SPEED_LIMIT)
+    counts: Tensor = (origin[1] < gate_y) & (y > mouth_y) & (y < gate_y + SPEED_LIMIT)
     return (outside * counts).sum(-1).mean(-1)
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,7 +55,7 @@ def _decide(
     """Each world's next displacements `(B, T, 2)`, in metres."""
     observation = torch.tensor(np.stack([world.observation for world in worlds]))
     motion = np.stack([world.last_motion for world in worlds])
-    own = {"origin": observation[:, :2], "gates": gates, "motion": motion}
+    own: dict[str, Any] = {"origin": observation[:, :2], "gates": gates, "motion": motion}
     # Every method draws all the noise, so that the first candidate is the same for all.
     noise = torch.randn(len(worlds), CANDIDATES, policy.HORIZON, 2, generator=generator)
     encoded = policy.encode(observation)[:, None]
@@ -67,4 +68,4 @@ def _decide(
         context=context | {"cylinders": worlds[0].cylinders},
     )
     action = decision.candidates[torch.arange(len(worlds)), controller.pick(decision)]
-    return action.double().numpy() * policy.ACTION_SCALE + np.array(policy.ACTION_MEAN)
+    return np.asarray(action, dtype=float) * policy.ACTION_SCALE + np.array(policy.ACTION_MEAN)

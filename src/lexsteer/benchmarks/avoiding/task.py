@@ -91,7 +91,7 @@ class AvoidingWithLag(Avoiding):
     lag = True
 
     def methods(self) -> Sequence[Method]:
-        nominal = [method for method in super().methods() if "no-cascade" not in method.name]
+        nominal = [method for method in super().methods() if not method.variant]
         aware = [
             Method(
                 f"{method.name}+lag", [{**settings, "knows_lag": True} for settings in method.grid]

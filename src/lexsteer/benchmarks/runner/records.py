@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lexsteer import InputError
-from lexsteer.benchmarks.task import Episode, Outcome, Settings
+from lexsteer.benchmarks.task import Episode, Method, Outcome, Settings
 
 FORMAT_VERSION = 1
 
@@ -25,7 +25,7 @@ class RunSettings(BaseModel):
     format_version: int = FORMAT_VERSION
     lexsteer_version: str
     task: str
-    grids: dict[str, list[Settings]]  # by method
+    methods: list[Method]
     episodes: int
     tuning_episodes: int
     repeats: int
@@ -35,7 +35,7 @@ class RunSettings(BaseModel):
 
 
 class Job(BaseModel):
-    """One episode of one setting. `group` is the method's name, or the study's."""
+    """One episode of one setting. `group` is the method's name, the study's, or the grid's fingerprint."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -128,9 +128,10 @@ def _read(file: Path, model: type[Model]) -> Model:
 def _refuse_if_different(stored: RunSettings, wanted: RunSettings, path: Path) -> None:
     differences = []
     for (name, old), (_, new) in zip(stored, wanted, strict=True):
-        if name == "grids" and old != new:
-            same_names = old.keys() == new.keys()
-            differences.append("the methods' settings" if same_names else f"methods {list(old)}")
+        if name == "methods" and old != new:
+            names = [method.name for method in old]
+            same_names = names == [method.name for method in new]
+            differences.append("the methods' settings" if same_names else f"methods {names}")
         elif old != new:
             differences.append(f"{name} {old}, not {new}")
     if differences:

@@ -44,21 +44,21 @@ def plan_run(
     """Fill in the task's defaults. A run of few episodes also tunes on no more than those."""
     task = load_task(task_name)
     offered = task.methods()
-    check_names([method.name for method in offered], "method")
-    grids = {method.name: list(method.grid) for method in offered}
-    if unknown := [name for name in methods or () if name not in grids]:
-        raise ls.InputError(f"{task_name} has no method {unknown[0]!r}. It has {', '.join(grids)}.")
-    episodes = episodes or task.episodes
-    if episodes * repeats * len(grids) > MAX_RECORDS:
-        raise ls.InputError(f"That is more than {MAX_RECORDS:,} episodes. Split it over seeds.")
-    chosen = {name: grid for name, grid in grids.items() if methods is None or name in methods}
-    if not chosen or not all(chosen.values()):
+    names = [method.name for method in offered]
+    check_names(names, "method")
+    if unknown := [name for name in methods or () if name not in names]:
+        raise ls.InputError(f"{task_name} has no method {unknown[0]!r}. It has {', '.join(names)}.")
+    chosen = [method for method in offered if methods is None or method.name in methods]
+    if not chosen or not all(method.grid for method in chosen):
         raise ls.InputError(f"{task_name} needs at least one method, each with some settings.")
+    episodes = episodes or task.episodes
+    if episodes * repeats * len(chosen) > MAX_RECORDS:
+        raise ls.InputError(f"That is more than {MAX_RECORDS:,} episodes. Split it over seeds.")
     try:
         return RunSettings(
             lexsteer_version=ls.__version__,
             task=task_name,
-            grids=_as_stored(chosen),
+            methods=_as_stored([{**vars(method), "grid": list(method.grid)} for method in chosen]),
             episodes=episodes,
             tuning_episodes=tuning_episodes or min(episodes, task.tuning_episodes),
             repeats=repeats,
@@ -89,10 +89,8 @@ def run_benchmark(
     with open_workers(scheduler, workers) as pool:
         run = _Run(task, settings, folder, pool, progress)
         tuning = run.tune()
-        tuned = {
-            name: tuning[name][0]["settings"] if name in tuning else grid[0]
-            for name, grid in settings.grids.items()
-        }
+        best = {name: summaries[0]["settings"] for name, summaries in tuning.items()}
+        tuned = {m.name: best.get(m.name, m.grid[0]) | m.variant for m in settings.methods}
         batches = [
             run.jobs("episodes", *pair, settings.episodes, settings.repeats)
             for pair in tuned.items()
@@ -105,7 +103,7 @@ def run_benchmark(
     reference = "scale-free" if "scale-free" in records else list(records)[-1]
     results = {
         "format_version": FORMAT_VERSION,
-        "settings": settings.model_dump(exclude={"grids", "format_version"}),
+        "settings": settings.model_dump(exclude={"methods", "format_version"}),
         "methods": {name: {**summarise(records[name]), "settings": tuned[name]} for name in tuned},
         "reference": reference,
         "reference_minus": {
@@ -140,14 +138,17 @@ class _Run:
 
     def tune(self) -> dict[str, list[dict[str, Any]]]:
         """For each method that has a grid: the summary of every setting, the best first."""
-        grids = {name: grid for name, grid in self.settings.grids.items() if len(grid) > 1}
-        trials = [(name, setting) for name, grid in grids.items() for setting in grid]
+        tunable = [method for method in self.settings.methods if len(method.grid) > 1]
+        trials = [(method, setting) for method in tunable for setting in method.grid]
         batches = [
-            self.jobs("tuning", *trial, self.settings.tuning_episodes, 1) for trial in trials
+            self.jobs("tuning", fingerprint(method.grid), setting, self.settings.tuning_episodes, 1)
+            for method, setting in trials
         ]
-        tuning: dict[str, list[dict[str, Any]]] = {name: [] for name in grids}
-        for (name, setting), records in zip(trials, self.complete("Tuning", batches), strict=True):
-            tuning[name].append({**summarise(records), "settings": setting})
+        tuning: dict[str, list[dict[str, Any]]] = {method.name: [] for method in tunable}
+        for (method, setting), records in zip(
+            trials, self.complete("Tuning", batches), strict=True
+        ):
+            tuning[method.name].append({**summarise(records), "settings": setting})
         return {name: sorted(summaries, key=self._rank) for name, summaries in tuning.items()}
 
     def study(self, study: Study) -> dict[str, Any]:

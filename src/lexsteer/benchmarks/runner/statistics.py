@@ -17,8 +17,8 @@ Measure = Callable[[Record], float | None]
 # A crash counts against success. Nothing else is known of it, so it is left out of the rest.
 MEASURES: dict[str, Measure] = {
     "success_rate": lambda record: bool(record.outcome and record.outcome.success),
-    "violation_rate": lambda record: record.outcome and record.outcome.violation,
-    "preference_cost": lambda record: record.outcome and record.outcome.preference_cost,
+    "violation_rate": lambda record: record.outcome.violation if record.outcome else None,
+    "preference_cost": lambda record: record.outcome.preference_cost if record.outcome else None,
 }
 _RATES = ("success_rate", "violation_rate")
 

@@ -43,9 +43,14 @@ def cheap_costs(scenes: int, generator: torch.Generator, device: torch.device) -
 
     def by_textbook(scene: int) -> Tensor:
         costs = (partial(obstacles, centres=centres[scene]), smoothness)
-        options = {"step_size": 0.05, "max_step": MAX_STEP}
         return textbook.steer(
-            paths[scene], lambda path: path, costs, (0.001, 0), iterations=ITERATIONS, **options
+            paths[scene],
+            lambda path: path,
+            costs,
+            (0.001, 0),
+            iterations=ITERATIONS,
+            step_size=0.05,
+            max_step=MAX_STEP,
         )
 
     def by_engine(compile: bool) -> Callable[[int], object]:

@@ -127,7 +127,7 @@ class Toy(Task):
         ]
         title = "What if one cost is written in other units?"
         label = "factor on the cost and its tolerance"
-        return [Study("units", title, label, arms, episodes=50 if sweeps else 10)] if arms else []
+        return [Study("units", title, label, arms, episodes=50 if sweeps else 8)] if arms else []
 
 
 def _units(level: int, power: int) -> list[float]:

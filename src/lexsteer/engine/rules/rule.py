@@ -26,7 +26,7 @@ class Rule(ABC):
         """Refuse settings that do not fit the guided objectives."""
 
     def settings(self) -> tuple[float, ...]:
-        """Numbers that reach `weights` as `problem.settings`, so that new ones need no recompile."""
+        """Numbers that reach `weights` as `problem.settings`, so new ones need no recompile."""
         return ()
 
     def begin(self, problem: Problem, start: Point) -> Search:

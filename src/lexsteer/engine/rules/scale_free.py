@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from lexsteer.engine.arrays import finite_or_zero
-from lexsteer.engine.order import Order, any_above
+from lexsteer.engine.order import any_above
 from lexsteer.engine.problem import Point, Problem
 from lexsteer.engine.rules.rule import Rule, Search
 from lexsteer.engine.solver import ordered_step, unit_gram
@@ -26,6 +26,8 @@ _GROWTH = 1.5
 _SHRINKAGE = 0.5
 # The search returns to its best point after this many steps that deepen a break of the order.
 _MAX_STRIKES = 3
+# A step over a hinge was too long if less than this share of its gain outlasts the repair.
+_WORTHWHILE = 0.3
 
 
 class ScaleFree(Rule):
@@ -59,10 +61,10 @@ class ScaleFree(Rule):
         misses = ~order.only_guided(order.satisfied(point.costs))
         opposes = (cosines < _OPPOSED_COSINE) & (misses & (strides > _STUCK_STRIDE))[:, None]
         waits = any_above(misses & (distance < _NEARLY_MENDED * room)) | opposes.tril(-1).any(-1)
-        room = room * ~waits
         aim = torch.where(
             distance > 0, _OVERSHOOT * distance + _MARGIN * room, distance + _KEPT_MARGIN * room
         )
+        room = room * ~waits
         return ordered_step(cosines, finite_or_zero(torch.minimum(aim, room)), room) * inverses
 
     def observe(
@@ -75,36 +77,34 @@ class ScaleFree(Rule):
         harmed, excused = order.judge(torch.stack([start.costs, lowest]), trial.costs)
         harmed = harmed.any(0)
         breaks_order = harmed.any(1)
-        gains = (order.floored(trial.costs) < order.floored(search.best.costs)).any(1)
-        accepted = admissible & gains & ~breaks_order & (strides[:, 0] > 0)
+        kept = order.floored(search.best.costs)
+        hoped, won = kept - order.floored(search.current.costs), kept - order.floored(trial.costs)
+        accepted = admissible & (won > 0).any(1) & ~breaks_order & (strides[:, 0] > 0)
         best = trial.where(accepted, search.best)
         lowest_now = torch.where(excused[1], trial.costs, torch.minimum(lowest, trial.costs))
         lowest = torch.where(accepted[:, None], lowest_now, lowest)
 
         before, after = order.floored(search.current.guides), order.floored(trial.guides)
-        recovers = ((after < before) & ~any_above(harmed)).any(1)
+        fell, pushed = after < before, before > order.targets
+        recovers = (fell & ~any_above(harmed)).any(1)
+        came_back_empty = (
+            (strikes > 0) & ~breaks_order & ((won < _WORTHWHILE * hoped) & (hoped > 0)).any(1)
+        )
         strikes = torch.where(breaks_order, strikes + ~recovers, 0.0)
+
+        # A stride shrinks if it overshot: the cost did not fall, or its gradient turned round.
+        agreement = (search.current.gradients.double() * trial.gradients).sum((2, 3))
+        turned = (order.all_levels(agreement) < 0) & (after > order.targets)
+        gave_way = any_above(fell & ~order.satisfied(before))
+        overshot = pushed & (turned | ~fell) & ~gave_way
+        # It also shrinks if it harms a higher level. One step over a hinge is only how the hinge
+        # is found, and a level that strides furthest may have harmed itself.
+        strides_furthest = pushed & (strides >= strides.amax(1, keepdim=True))
+        blames = harmed & (after > before) & (strikes > 1)[:, None] & ~strides_furthest
+        blames = blames | (came_back_empty[:, None] & order.meets(trial.costs))
+        shrinks = overshot | (any_above(blames) & pushed) | ~admissible[:, None]
+        strides = strides * torch.where(shrinks, _SHRINKAGE, torch.where(fell, _GROWTH, 1.0))
+
         retreats = ~admissible | (strikes >= _MAX_STRIKES)
-        change = _stride_change(order, search.current, trial, strides, harmed)
-        strides = (strides * torch.where(admissible[:, None], change, _SHRINKAGE)).clamp_max(1)
-        return Search(best.where(retreats, trial), best, (strides, lowest, strikes * ~retreats))
-
-
-def _stride_change(
-    order: Order, last: Point, trial: Point, strides: Tensor, harmed: Tensor
-) -> Tensor:
-    """The factor `(M, L)` on each level's stride, after the step from `last` to `trial`."""
-    before, after = order.floored(last.guides), order.floored(trial.guides)
-    fell = after < before
-    agreement = (last.gradients.double() * trial.gradients).sum((2, 3))
-    turned_back = (order.all_levels(agreement) < 0) & (after > order.targets)
-    gave_way = any_above(fell & ~order.satisfied(before))
-    pushed = before > order.targets
-    overshot = pushed & (turned_back | ~fell) & ~gave_way
-    # A level that was harmed while it strode as far as those below may have harmed itself.
-    blames_below = (
-        harmed & (after > before) & ~(pushed & (strides >= strides.amax(1, keepdim=True)))
-    )
-    return torch.where(
-        overshot | any_above(blames_below), _SHRINKAGE, torch.where(fell, _GROWTH, 1.0)
-    )
+        memory = (strides.clamp_max(1), lowest, strikes * ~retreats)
+        return Search(best.where(retreats, trial), best, memory)

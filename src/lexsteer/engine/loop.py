@@ -1,0 +1,58 @@
+"""A loop that runs in Python when eager, and as one loop in C++ when compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+from lexsteer.engine.arrays import can_branch_on
+
+State = TypeVar("State")
+
+
+def repeat(iterate: Callable[[State], tuple[State, Tensor]], state: State, times: Tensor) -> State:
+    """Apply `iterate` up to `times` times. It returns the next state, and whether to go on.
+
+    The state is any nest of tensors of one dtype.
+    """
+    if torch.compiler.is_compiling():
+        return _repeat_in_graph(iterate, state, times)
+    # The rules' many small operations run a quarter faster without autograd's bookkeeping.
+    with torch.inference_mode():
+        for _ in range(int(times)):
+            state, goes_on = iterate(state)
+            if can_branch_on(goes_on) and not goes_on:
+                break
+    return state
+
+
+def _repeat_in_graph(
+    iterate: Callable[[State], tuple[State, Tensor]], state: State, times: Tensor
+) -> State:
+    """Not unrolled, so compile time does not grow with `times`, and any number reuses it."""
+    leaves, structure = tree_flatten(state)
+    shapes, sizes = [leaf.shape for leaf in leaves], [leaf.numel() for leaf in leaves]
+
+    # The state travels as one vector. Inductor merges equal tensors into one buffer, and its C++
+    # loop crashes if a buffer is carried twice.
+    def pack(unpacked: State) -> Tensor:
+        return torch.cat([leaf.flatten() for leaf in tree_leaves(unpacked)])
+
+    def unpack(packed: Tensor) -> State:
+        parts = [part.view(shape) for part, shape in zip(packed.split(sizes), shapes, strict=True)]
+        unpacked: State = tree_unflatten(parts, structure)
+        return unpacked
+
+    def body(left: Tensor, packed: Tensor) -> tuple[Tensor, Tensor]:
+        following, goes_on = iterate(unpack(packed))
+        return (left - 1) * goes_on, pack(following)
+
+    return unpack(
+        torch.while_loop(lambda left, _: left > 0, body, (times.to(leaves[0].device), pack(state)))[
+            1
+        ]
+    )

@@ -1,0 +1,87 @@
+"""The compiled path against the eager one. Each compilation is slow, so each test checks much."""
+
+import pytest
+import torch
+from scenes import pillar, smooth, wavy_paths
+
+import lexsteer as ls
+
+pytestmark = pytest.mark.filterwarnings("error:lexsteer could not compile")
+
+
+def graphs():
+    return torch._dynamo.utils.counters["stats"]["unique_graphs"]
+
+
+def test_a_compiled_batch_equals_eager_and_new_values_never_recompile(device):
+    def to_goal(path, goal, weight):
+        return weight * (path[..., -1, :] - goal).norm(dim=-1)
+
+    def make(compile, max_step):
+        clearance = ls.costs.Clearance(
+            spheres=ls.FromContext("spheres"), sphere_mask=ls.FromContext("mask")
+        )
+        return ls.Steerer(
+            [
+                ls.Objective("clear", clearance, hard=True),
+                ls.Objective("goal", to_goal, tolerance=0.1),
+            ],
+            max_step=max_step,
+            max_deviation=0.6,
+            decoder=ls.decoders.Deltas(0.25, dims=(0, 1), limits=(-2, 2)),
+            edit=ls.edits.Spline(5),
+            on_violation="hold",
+            compile=compile,
+        )
+
+    for call, mode in enumerate([torch.enable_grad, torch.inference_mode, torch.no_grad]):
+        with mode():
+            actions = torch.randn(2, 4, 8, 3, dtype=torch.float64).to(device)
+            actions[0, call] = torch.nan
+            context = {
+                "spheres": torch.rand(3, 3),
+                "mask": [True, call > 0, False],
+                "goal": ls.per_robot(torch.randn(2, 2)),
+                "origin": [call or 0.5, -1],
+                "weight": [1.5, 2.0, 3.5][call],
+            }
+            before = graphs()
+            compiled = make(True, 0.1 + 0.01 * call).steer(actions, context=context)
+            assert call == 0 or graphs() == before
+            eager = make(False, 0.1 + 0.01 * call).steer(actions, context=context)
+        torch.testing.assert_close(compiled.candidates, eager.candidates, equal_nan=True)
+        torch.testing.assert_close(compiled.action, eager.action)
+        assert torch.equal(compiled.dropped_at, eager.dropped_at)
+
+
+def test_compiled_costs_are_those_of_the_rounded_action_and_follow_their_closure(device):
+    settings = {}
+    scale, shift = torch.tensor([1.0, 0.0], device=device)  # Two views of one tensor.
+
+    def past_edge(path):
+        return scale * path[..., 0].amax(-1) + shift - settings["edge"]
+
+    edge = ls.Objective("edge", past_edge, target=0.0)
+    steerer = ls.Steerer([edge], max_step=0.1, rule=ls.rules.DynamicBarrier(0.013), compile=True)
+    actions = (1.3 + 0.01 * torch.randn(30, 2, 1)).to(device, torch.bfloat16)
+    for value in (1.2345, 1.25):
+        settings["edge"] = torch.tensor(value, device=device)
+        decision = steerer.steer(actions)
+        assert decision.action.dtype == torch.bfloat16
+        assert torch.equal(decision.costs[:, 0], edge.cost(decision.candidates.float()))
+        assert (decision.costs < decision.costs_before).all()
+
+
+@pytest.mark.parametrize("cost", [lambda path: path.detach().sum((1, 2)), lambda path: path.sum()])
+def test_a_faulty_cost_gets_the_same_error_as_eager(cost):
+    with pytest.raises(ls.CostError, match="Objective 'mine'"):
+        ls.Steerer([ls.Objective("mine", cost)], max_step=0.1, compile=True).steer(wavy_paths())
+
+
+def test_a_cost_that_cannot_compile_warns_once_and_is_still_obeyed():
+    branching = ls.Objective("branching", lambda p: smooth().cost(p) if p.sum() > 0 else p[:, 0, 0])
+    steerer, paths = ls.Steerer([branching, pillar()], max_step=0.1, compile=True), wavy_paths()
+    with pytest.warns(RuntimeWarning, match="runs it uncompiled"):
+        steerer.steer(paths)
+    eager = ls.Steerer([branching, pillar()], max_step=0.1).steer(paths)
+    assert torch.equal(steerer.steer(paths).candidates, eager.candidates)

@@ -1,0 +1,99 @@
+import json
+import re
+import sys
+
+import pytest
+from scenes import run_command
+
+from lexsteer.cli import main
+
+
+@pytest.fixture
+def lexsteer(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process and in an empty folder; gives its status and its output."""
+
+    def run(*arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["lexsteer", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize("options", [(), ("--compile",)])
+def test_the_demo_steers_round_a_new_obstacle_and_draws_it(options, tmp_path):
+    scene = ("--episodes", 12, "--route", "0,1,3", "--obstacle", "0.58,0.2,0.02")
+    done = run_command("demo", *scene, *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "could not compile" not in done.stderr
+    assert re.search(r"Collisions +[1-9]\d* of 12 +0 of 12\nSuccess +\d+% +100%", done.stdout)
+    assert (tmp_path / "lexsteer-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_trained_weights_run_in_the_demo_and_are_not_overwritten(lexsteer, shared_data):
+    train = (
+        "train",
+        "avoiding",
+        "--steps",
+        20,
+        "--data",
+        shared_data / "d3il/d3il_avoiding_demos.npz",
+    )
+    assert lexsteer(*train)[0] == 0
+    assert lexsteer("demo", "--weights", "avoiding.safetensors", "--episodes", 1)[0] == 0
+    assert "--force" in lexsteer(*train)[1]
+
+
+def test_the_toy_trains_on_its_own_data(lexsteer, tmp_path):
+    assert lexsteer("train", "toy", "--steps", 10, "--out", "new/toy.safetensors")[0] == 0
+    assert (tmp_path / "new" / "toy.safetensors").stat().st_size < 5e6
+
+
+def test_a_built_in_benchmark_writes_its_results_and_its_study(tmp_path):
+    methods = ("--methods", "unsteered,scale-free")
+    assert run_command("bench", "toy", "--episodes", 2, *methods, cwd=tmp_path).returncode == 0
+    (folder,) = (tmp_path / "runs").iterdir()
+    results = json.loads((folder / "results.json").read_text())
+    assert {"episodes", "success_rate", "violation_rate", "preference_cost", "decision_ms"} <= set(
+        results["methods"]["scale-free"]
+    )
+    assert len(results["studies"]["units"]["arms"]) == 15
+    assert "Multipliers along the Euler steps" in (folder / "report.html").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_the_speed_benchmark_reports_all_contenders(tmp_path):
+    done = run_command("bench", "speed", "--episodes", 2, "--out", "speed", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    for workload in json.loads((tmp_path / "speed" / "results.json").read_text())[
+        "workloads"
+    ].values():
+        assert list(workload["methods"]) == ["textbook", "eager", "compiled"]
+        assert workload["compile_s"] > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("demo", "--route", "2,0,0"), "no route 2,0,0"),
+        (("demo", "--route", "left"), "like --route 1,0,2"),
+        (("demo", "--obstacle", "0.5,0.1"), "three numbers"),
+        (("demo", "--obstacle", "0.5,0.1,30"), "covers the rod's start"),
+        (("demo", "--out", "demo.txt"), "ends in .png"),
+        (("demo", "--weights", "none.safetensors"), "Cannot read weights"),
+        (("train", "avoiding"), "--data"),
+        (("train", "avoiding", "--data", "none.npz"), "Cannot read demonstrations"),
+        (("bench", "toys"), "no benchmark 'toys'"),
+        (("bench", "nowhere:Task"), "Cannot import the task"),
+        (("bench", "json:loads"), "subclass of"),
+        (("bench", "toy", "--methods", "best"), "no method 'best'"),
+        (("bench", "toy", "--episodes", 10**7), "Split it over seeds"),
+    ],
+)
+def test_mistakes_end_in_one_line(arguments, message, lexsteer):
+    status, output = lexsteer(*arguments)
+    assert status == 1
+    assert message in output.splitlines()[-1]
