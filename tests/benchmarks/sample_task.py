@@ -36,7 +36,7 @@ class Reach(Task):
         ]
         controller = Controller(settings, objectives, candidates=2, max_step=0.2)
         decision = controller.steerer.steer(0.3 * torch.randn(2, 1, 2)[: controller.candidates])
-        x, y = decision.candidates[controller.pick(decision), 0].tolist()
+        x, y = controller.action(decision)[0].tolist()
         return Outcome(
             success=abs(x) < 0.3,
             violation=x > 0.1,

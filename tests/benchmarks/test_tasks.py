@@ -6,7 +6,7 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 import lexsteer as ls
-from lexsteer.benchmarks import Controller, Episode
+from lexsteer.benchmarks import Episode
 from lexsteer.benchmarks.avoiding import demo, objectives, policy, rollout, world
 from lexsteer.benchmarks.flow_policy import FlowPolicy
 from lexsteer.benchmarks.runner.tasks import load_task
@@ -17,12 +17,7 @@ from lexsteer.benchmarks.toy.world import Scene
 
 def drive(rule, routes, extra=()):
     worlds = [world.AvoidingWorld(extra) for _ in routes]
-    options = {
-        "max_step": objectives.MAX_STEP,
-        "decoder": objectives.DECODER,
-        "edit": objectives.EDIT,
-    }
-    controller = Controller({"rule": rule}, demo.ORDER, candidates=rollout.CANDIDATES, **options)
+    controller = demo.make_controller(rule)
     rollout.drive(
         worlds, routes, FlowPolicy.load(policy.WEIGHTS, policy.ARCHITECTURE), controller, 7
     )

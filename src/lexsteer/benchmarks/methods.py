@@ -45,7 +45,7 @@ class Controller:
     """One of the standard methods, ready to use. Further keywords go to `ls.Steerer`.
 
     Attributes:
-        steerer: Steer the policy's candidates with it, then ask `pick` which to execute.
+        steerer: Steer the policy's candidates with it, then ask `action` what to execute.
         candidates: How many to draw: all that are allowed, or one for the unsteered policy.
         guides: Whether the method edits, and so should guide between sampler steps too.
     """
@@ -64,13 +64,21 @@ class Controller:
         if self.guides:
             options["rule"] = _rule(settings)
         else:
-            options |= {"iterations": 0, "compile": False}
+            options |= {"iterations": 0, "compile": False, "on_violation": "best"}
         # A baseline that breaks a hard objective must go on and be scored for it.
         options.setdefault("on_violation", "best")
+        self.is_compiled = bool(options.get("compile"))
         self.steerer = ls.Steerer(objectives, **options)
 
+    def action(self, decision: ls.Decision[Tensor]) -> Tensor:
+        """The chunk `(..., T, A)` to execute."""
+        if self.settings.get("cascade", True):
+            return decision.action
+        index = self.pick(decision)[..., None, None, None]
+        return decision.candidates.take_along_dim(index, dim=-3).squeeze(-3)
+
     def pick(self, decision: ls.Decision[Tensor]) -> Tensor:
-        """The index `(...)` to execute: the cascade's, or without it, the lowest weighted sum's."""
+        """The chosen index `(...)`: the cascade's, or without it, the lowest weighted sum's."""
         if self.settings.get("cascade", True):
             return torch.as_tensor(decision.index)
         guided = [(k, item.target) for k, item in enumerate(decision.objectives) if item.guide]

@@ -37,7 +37,7 @@ class Clearance(RegionCost):
         lead_in: Tensor | None = None,
         **arguments: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        # The first waypoint is also a stretch of its own: it counts even where the way to it does not.
+        # The first waypoint is a stretch of its own: it counts even where the way to it does not.
         points = with_lead_in(torch.cat([path[..., :1, :], path], dim=-2), lead_in)
         stretches = Stretches.of(points, leaves_robot=lead_in is not None)
         contacts = self.contacts(stretches, arguments)

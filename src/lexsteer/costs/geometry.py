@@ -1,10 +1,13 @@
-"""Exact signed distances from straight segments to simple shapes, and their gradients.
+"""Exact signed distances to simple shapes, negative inside, from points and along segments.
 
 Coordinates come first, since sums over a short last axis are slow. Segments are `starts` and
-`travel` `(D, 1, N, S)`, and a table of K shapes is `(W, K, 1, 1)`. A `*_distance` function gives the
-signed distance of points, and can be differentiated. A `*_contact` function gives the least signed distance along each segment, negative inside, and the share of the segment at which it
-is reached; both `(K, N, S)`. A `*_normal` function gives that distance's gradient `(D, N, S)` at
-`points` `(D, N, S)`, for each segment's own shape `(W, N, S)`.
+`travel` `(D, 1, N, S)`, and a table of K shapes is `(W, K, 1, 1)`. Each kind of shape has:
+
+- `*_distance`: the signed distance of points, which autograd can differentiate.
+- `*_contact`: its least along each segment, and the share of the segment at which that is
+  reached; both `(K, N, S)`.
+- `*_normal`: that least distance's gradient `(D, N, S)` at `points` `(D, N, S)`, for each
+  segment's own shape `(W, N, S)`.
 """
 
 import torch

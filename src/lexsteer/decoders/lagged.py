@@ -18,7 +18,7 @@ _MOTION = FromContext("motion")
 
 
 class Lagged(ChannelDecoder):
-    """Each row commands a displacement u, and the robot really moves by d, axis by axis:
+    """Each row commands a displacement u, and the robot really moves by d, on each workspace axis:
 
         d[k] = gain * u[k] + lag[0] * d[k - 1] + lag[1] * d[k - 2] + ...
 
@@ -27,7 +27,7 @@ class Lagged(ChannelDecoder):
         lag: One number, one for each of `dims`, or `(order, D)` to look further back.
         motion: The robot's last measured displacements `(order, D)`, the latest first, or `(D,)`
             for order 1: the context's "motion" by default. None assumes a robot at rest.
-        scale: As in `Deltas`, like all further arguments. Gain and lag act along the workspace's axes.
+        scale: As in `Deltas`, like all further arguments.
     """
 
     def __init__(
@@ -108,7 +108,7 @@ def _responses(
             f"gain {decoder.gain.shape} and lag {decoder.lag.shape} must have one column, or one "
             f"for each of the {dimensions} channels that the decoder reads."
         ) from error
-    # The recurrence as a banded matrix over the past displacements, oldest first, then the new ones.
+    # The recurrence as a banded matrix over all displacements, the past ones too, oldest first.
     size = order + waypoints
     band = np.eye(size) - sum(
         lag[back, :, None, None] * np.eye(size, k=-1 - back) for back in range(order)

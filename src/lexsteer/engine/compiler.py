@@ -14,7 +14,7 @@ _MAX_VERSIONS = 256
 
 
 class Compiler:
-    """Runs a function compiled. If it cannot be compiled, warns once and runs eagerly from then on."""
+    """Runs a function compiled. If that fails, it warns once and runs eagerly from then on."""
 
     def __init__(self) -> None:
         self.failed = False

@@ -1,7 +1,7 @@
 """The demo: the same frozen policy, unsteered and steered, side by side."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from lexsteer.benchmarks.avoiding import objectives, policy, rollout, world
 from lexsteer.benchmarks.avoiding.drawing import draw_world
 from lexsteer.benchmarks.flow_policy import FlowPolicy
 
-ORDER = (objectives.OBSTACLES, objectives.ROUTE, objectives.SMOOTHNESS)
+ORDER = (replace(objectives.OBSTACLES, hard=True), objectives.ROUTE, objectives.SMOOTHNESS)
 _COLOURS = {"took the route": "#0b4f8a", "another route": "#a9b8c6", "failed": "#d1495b"}
 
 
@@ -39,6 +39,20 @@ class Run:
         }
 
 
+def make_controller(rule: str, *, compile: bool = False) -> Controller:
+    """Where no plan is clear, as before a blocked gate, the steered rod stops and draws again."""
+    return Controller(
+        {"rule": rule},
+        ORDER,
+        candidates=rollout.CANDIDATES,
+        max_step=objectives.MAX_STEP,
+        decoder=objectives.DECODER,
+        edit=objectives.EDIT,
+        on_violation="hold",
+        compile=compile,
+    )
+
+
 def run(
     rule: str,
     route: world.Route,
@@ -53,15 +67,7 @@ def run(
     """Run `episodes` under one rule. `report_progress` gets the share of the way that is done."""
     _check_scene(route, extra)
     network = FlowPolicy.load(weights or policy.WEIGHTS, policy.ARCHITECTURE)
-    controller = Controller(
-        {"rule": rule},
-        ORDER,
-        candidates=rollout.CANDIDATES,
-        max_step=objectives.MAX_STEP,
-        decoder=objectives.DECODER,
-        edit=objectives.EDIT,
-        compile=compile,
-    )
+    controller = make_controller(rule, compile=compile)
     worlds = [world.AvoidingWorld(extra) for _ in range(episodes)]
 
     def after_decision() -> None:
@@ -87,7 +93,8 @@ def draw(runs: dict[str, Run], file: Path) -> None:
         figures = result.figures()
         ax.set_title(title, fontweight="bold", fontsize=11)
         ax.set_xlabel(
-            f"{figures['Collisions']} collide; {figures['Requested gates taken']} of green gates taken"
+            f"{figures['Collisions']} collide; "
+            f"{figures['Requested gates taken']} of green gates taken"
         )
     handles = [Line2D([], [], color=colour, label=label) for label, colour in _COLOURS.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)

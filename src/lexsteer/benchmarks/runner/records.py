@@ -35,7 +35,7 @@ class RunSettings(BaseModel):
 
 
 class Job(BaseModel):
-    """One episode of one setting. `group` is the method's name, the study's, or the grid's fingerprint."""
+    """One episode of one setting. `group` names its method, its study, or its tuning grid."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -121,7 +121,7 @@ def _read(file: Path, model: type[Model]) -> Model:
         step = "Delete it to run that episode again" if model is Record else "Choose a new --out"
         raise InputError(f"{file} is damaged ({type(error).__name__}). {step}.") from error
     raise InputError(
-        f"{file} has format version {version}, but this lexsteer reads {FORMAT_VERSION}. Upgrade it."
+        f"{file} has format version {version}, but lexsteer reads {FORMAT_VERSION}. Upgrade it."
     )
 
 

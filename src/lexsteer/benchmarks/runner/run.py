@@ -71,7 +71,7 @@ def plan_run(
 
 
 def default_folder(settings: RunSettings) -> Path:
-    """A folder named for the settings, so that the same command resumes and another never collides."""
+    """A folder named for the settings, so the same command resumes and no other collides."""
     return Path("runs", f"{settings.task.rpartition(':')[2]}-{fingerprint(settings.model_dump())}")
 
 
@@ -83,7 +83,7 @@ def run_benchmark(
     scheduler: str | None = None,
     workers: int | None = None,
 ) -> dict[str, Any]:
-    """Run whatever `out` still lacks, write results.json and report.html, and return the results."""
+    """Run whatever `out` still lacks, write results.json and report.html, and return the first."""
     task = load_task(settings.task)
     folder = RunFolder(out, settings)
     with open_workers(scheduler, workers) as pool:

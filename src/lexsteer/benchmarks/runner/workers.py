@@ -84,7 +84,7 @@ def open_workers(scheduler: str | None, count: int | None) -> Iterator[Workers]:
 
 
 class _LocalWorkers(ThreadPoolExecutor):
-    """Each thread feeds a process of its own, so a process that dies takes only its own job along."""
+    """Each thread feeds a process of its own, so one that dies takes only its own job along."""
 
     def __init__(self, count: int | None) -> None:
         super().__init__(count)

@@ -59,7 +59,8 @@ def footnote(figures: dict[str, Any]) -> str:
     before, after = figures["peak_mb_before"], figures["peak_mb_after"]
     if before is None:
         return note
-    return f"{note}\nPeak memory rose by {after - before:.0f} MB, from {before:.0f} MB with PyTorch and its compiler loaded."
+    memory = f"Peak memory rose by {after - before:.0f} MB, from {before:.0f} MB"
+    return f"{note}\n{memory} with PyTorch and its compiler loaded."
 
 
 def save(results: dict[str, Any], folder: Path) -> Path:

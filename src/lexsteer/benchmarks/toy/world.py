@@ -45,7 +45,7 @@ class Scene:
         return cls(goal, boxes(np.where(lengthwise, walls[:, ::-1], walls), 2.8), boxes(lawns, 2.5))
 
     def score(self, path: Array) -> tuple[float, float, float]:
-        """The deepest entry into a wall, the distance on lawn, and the length of `path` `(T, 2)`."""
+        """The deepest wall entry, the distance on lawn, and the length of `path` `(T, 2)`."""
         along = np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
         places = np.linspace(0, along[-1], int(along[-1] / _SPACING) + 2)
         points = np.stack([np.interp(places, along, axis) for axis in path.T], axis=1)
