@@ -2,8 +2,9 @@ import json
 import re
 import sys
 
+import numpy as np
 import pytest
-from scenes import run_command
+from scenes import run_command, wavy_paths
 
 from lexsteer.cli import main
 
@@ -97,3 +98,54 @@ def test_mistakes_end_in_one_line(arguments, message, lexsteer):
     status, output = lexsteer(*arguments)
     assert status == 1
     assert message in output.splitlines()[-1]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """A config whose hard objective needs the context, and candidates in both kinds of file."""
+    (tmp_path / "rules.yaml").write_text(
+        "max_step: 0.1\nobjectives:\n"
+        "  - {name: pillar, hard: true, cost: {type: clearance, spheres: {context: spheres}}}"
+    )
+    paths = wavy_paths().numpy()
+    paths[0] = np.nan
+    np.save(tmp_path / "paths.npy", paths.astype(">f4"))
+    spheres = [[[2, 0, 0.5]], [[2, 9, 0.5]]]
+    np.savez(tmp_path / "batch.npz", candidates=[paths, paths], spheres=spheres, values=[range(8)] * 2)
+    return paths
+
+
+def test_steer_explains_draws_and_saves(lexsteer, saved, tmp_path):
+    files = ("--out", "action.npy", "--plot", "picture.png")
+    status, output = lexsteer("steer", "rules.yaml", "paths.npy", "--context", "spheres=[[2,0,0.7]]", *files)
+    assert (status, output.startswith("Chose candidate")) == (0, True)
+    assert np.linalg.norm(np.load(tmp_path / "action.npy") - (2, 0), axis=1).min() >= 0.7
+    assert (tmp_path / "picture.png").exists()
+
+
+def test_steer_reads_a_batch_with_its_context_and_values_and_prints_json(lexsteer, saved):
+    status, output = lexsteer("steer", "rules.yaml", "batch.npz", "--per-robot", "spheres", "--json")
+    decision = json.loads(output, parse_constant=pytest.fail)
+    assert (status, decision["index"][1], decision["costs"][0][0]) == (0, 7, [None])
+    np.testing.assert_array_equal(decision["action"][1], saved[7])
+
+
+def test_steer_writes_no_action_that_misses_a_hard_objective(lexsteer, saved, tmp_path):
+    status, output = lexsteer("steer", "rules.yaml", "paths.npy", "--context", "spheres=[[2,0,9]]", "--out", "a.npy")
+    assert (status, "MISSED" in output, (tmp_path / "a.npy").exists()) == (3, True, False)
+
+
+def test_steer_refuses_pickles_broken_files_and_its_own_input_as_output(lexsteer, saved, tmp_path):
+    np.save(tmp_path / "pickle.npy", np.array([{}]))
+    np.savez(tmp_path / "unnamed.npz", saved, saved)
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "paths.npy").read_bytes()[:-9])
+    for arguments, message in (
+        (["pickle.npy"], "plain numbers"),
+        (["cut.npy"], "not a whole"),
+        (["unnamed.npz"], "Name the candidates"),
+        (["gone.npy"], "Cannot read gone.npy"),
+        (["paths.npy"], "context entry 'spheres'"),
+        (["paths.npy", "--out", "paths.npy"], "would replace the candidates"),
+    ):
+        status, output = lexsteer("steer", "rules.yaml", *arguments)
+        assert (status, message in output, output.count("\n")) == (1, True, 1), output

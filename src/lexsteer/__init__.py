@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lexsteer import adapters, costs, decoders, edits, rules
+    from lexsteer import adapters, costs, decoders, edits, fields, navigation, rules
+    from lexsteer.config import load_steerer
     from lexsteer.engine.cascade import select
     from lexsteer.engine.context import FromContext, per_robot
     from lexsteer.engine.decision import Decision, Refinement
@@ -35,6 +36,9 @@ __all__ = [
     "costs",
     "decoders",
     "edits",
+    "fields",
+    "load_steerer",
+    "navigation",
     "per_robot",
     "plot",
     "rules",
@@ -44,6 +48,7 @@ __all__ = [
 
 # Where each name lives. The others in `__all__` are submodules.
 _HOMES = {
+    "config": ("load_steerer",),
     "engine.cascade": ("select",),
     "engine.context": ("FromContext", "per_robot"),
     "engine.decision": ("Decision", "Refinement"),

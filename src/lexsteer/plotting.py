@@ -8,19 +8,28 @@ import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.patches import Circle, Rectangle
+from matplotlib.transforms import Affine2D
 
-from lexsteer.costs import Clearance
+from lexsteer.costs import Clearance, FootprintRisk, KeepOut
+from lexsteer.costs.maps import resolve_map
+from lexsteer.costs.region import RegionCost
 from lexsteer.engine.arrays import to_numpy
 from lexsteer.engine.context import Context
 from lexsteer.engine.decision import Decision
 from lexsteer.engine.errors import InputError
+from lexsteer.fields import Field, OccupancyMap, Stack
 
 _DROPPED_COLOURS = ("#d1495b", "#edae49", "#9c6ade", "#8d6e63")
 _KEPT_COLOUR = "#66a5d9"
 _CHOSEN_COLOUR = "#0b4f8a"
 _OBSTACLE_COLOUR = "#4a4a4a"
+_ZONE_COLOUR = "#f2b8a2"
+_PREFERENCE_COLOUR = "#b5dfa8"
+_MAX_PIXELS = 2000
 
 
 def plot(
@@ -54,8 +63,7 @@ def plot(
         ax.set_aspect("equal", adjustable="datalim")
         entries = Context(context, torch.zeros((), dtype=torch.float64), robots)
         for objective in decision.objectives:
-            if isinstance(objective.cost, Clearance):
-                _draw_obstacles(ax, objective.cost.known_arguments(entries, robot), dims)
+            _draw_region(ax, objective.cost, entries, robot, dims)
 
     ax.add_collection(LineCollection(list(before), colors="0.82", linewidths=0.8, label="proposed"))
     dropped_at = to_numpy(decision.dropped_at)
@@ -103,17 +111,53 @@ def _projected(paths: Any, dims: tuple[int, int]) -> Any:
     return points[..., list(dims)]
 
 
-def _draw_obstacles(ax: Axes, arguments: Mapping[str, torch.Tensor], dims: tuple[int, int]) -> None:
+def _draw_region(
+    ax: Axes, cost: object, context: Context, robot: int, dims: tuple[int, int]
+) -> None:
+    """Draw what a built-in cost measures against, if it is one that has a region."""
+    if not isinstance(cost, RegionCost | FootprintRisk):
+        return
+    colour = _OBSTACLE_COLOUR if isinstance(cost, Clearance) else _PREFERENCE_COLOUR
+    colour = _ZONE_COLOUR if isinstance(cost, KeepOut) else colour
+    style: dict[str, Any] = {"color": colour, "lw": 0, "zorder": 0.5 * (colour == _OBSTACLE_COLOUR)}
+    field = resolve_map(cost.map, context)
+    field = field.maps[robot] if isinstance(field, Stack) else field
+    if isinstance(field, Field) and tuple(dims) == (0, 1):
+        _draw_map(ax, field, colour, style["zorder"])
+
+    arguments = cost.known_arguments(context, robot)
+
     def rows(name: str, mask: str) -> Any:
         if name not in arguments or not arguments[name].numel():
-            return []
+            return np.empty((0, 1 + max(dims)))
         table = np.atleast_2d(to_numpy(arguments[name]))
         return table[to_numpy(arguments[mask]) != 0] if mask in arguments else table
 
     x, y = dims
     for sphere in rows("spheres", "sphere_mask"):
-        ax.add_patch(Circle((sphere[x], sphere[y]), sphere[-1], color=_OBSTACLE_COLOUR, lw=0))
+        ax.add_patch(Circle((sphere[x], sphere[y]), sphere[-1], **style))
     for box in rows("boxes", "box_mask"):
         low, high = np.split(box, 2)
-        size = high - low
-        ax.add_patch(Rectangle((low[x], low[y]), size[x], size[y], color=_OBSTACLE_COLOUR, lw=0))
+        ax.add_patch(Rectangle((low[x], low[y]), high[x] - low[x], high[y] - low[y], **style))
+    if len(cloud := rows("points", "point_mask")):
+        ax.scatter(cloud[:, x], cloud[:, y], s=4, **style)
+
+
+def _draw_map(ax: Axes, field: Field, colour: str, zorder: float) -> None:
+    """Shade the map's cells, leaving the view to the paths."""
+    height, width = field.cells.shape
+    stride = 1 + max(height, width) // _MAX_PIXELS
+    shades = field.cells[::stride, ::stride]
+    if isinstance(field, OccupancyMap):
+        shades = np.where(shades < 0, 0.3, shades / 100)
+    placed = Affine2D().scale(field.resolution).rotate(field.origin[2]).translate(*field.origin[:2])
+    image = AxesImage(
+        ax,
+        cmap=LinearSegmentedColormap.from_list("", [to_rgba(colour, 0), to_rgba(colour, 1)]),
+        origin="lower",
+        extent=(0, width, 0, height),
+        transform=placed + ax.transData,
+        zorder=zorder,
+    )
+    image.set(data=shades, clim=(0, 1))
+    ax.add_image(image)

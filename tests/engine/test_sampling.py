@@ -3,6 +3,7 @@ import torch
 from scenes import pillar, wavy_paths
 
 import lexsteer as ls
+from lexsteer.engine.sampling import Step
 
 CEILING = ls.Objective("ceiling", lambda path: path[..., 0, 0], target=0.0)
 
@@ -67,7 +68,9 @@ def test_an_edit_moves_the_sample_by_its_share_of_the_clean_one(on, scored, move
 def test_action_limits_do_not_clip_a_noisy_sample():
     steerer = ls.Steerer([CEILING], max_step=0.1, decoder=ls.decoders.Absolute(limits=(-1, 1)))
     sample = torch.full((1, 1, 1), -3.0)
-    assert torch.equal(ls.Window(on="sample").guide(steerer, 0, sample, sample, 0.5, None), sample)
+    assert torch.equal(
+        ls.Window(on="sample").guide(steerer, Step(0, 2, sample, sample, 0.5), None), sample
+    )
 
 
 @pytest.mark.parametrize(

@@ -231,3 +231,13 @@ def test_names_load_lazily_and_all_exist():
     subprocess.run([sys.executable, "-c", probe], check=True)
     assert all(getattr(ls, name) for name in ls.__all__)
     assert not hasattr(ls, "Steerrer")
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("edit", [ls.edits.Direct(), ls.edits.Spline()])
+def test_frozen_rows_are_never_edited(rule, edit):
+    actions = wavy_paths().diff(dim=1, prepend=torch.zeros(8, 1, 2))
+    steerer = ls.Steerer([pillar()], max_step=0.1, decoder=ls.decoders.Deltas(), edit=edit, rule=RULES[rule](1))
+    decision = steerer.steer(actions, frozen_rows=3)
+    assert torch.equal(decision.candidates[:, :3], actions[:, :3])
+    assert decision.costs.mean() < 0.5 * decision.costs_before.mean()

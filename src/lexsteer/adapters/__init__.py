@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["diffusers"]
+__all__ = ["diffusers", "lerobot", "navdp"]
 
 if TYPE_CHECKING:
-    from lexsteer.adapters import diffusers
+    from lexsteer.adapters import diffusers, lerobot, navdp
 else:
 
     def __getattr__(name: str) -> object:

@@ -14,42 +14,25 @@ from lexsteer.engine import checks
 from lexsteer.engine.arrays import where_rows
 from lexsteer.engine.decision import Decision
 from lexsteer.engine.errors import InputError
-from lexsteer.engine.sampling import Window
+from lexsteer.engine.sampling import Step, Window
 from lexsteer.engine.steerer import Steerer, Values
 
 ContextSource = Mapping[str, Any] | Callable[[], Mapping[str, Any]] | None
 
 
-class SteeredScheduler:
-    """A diffusers scheduler whose `step` also steers. Make one with `steer_scheduler`.
+class HookedScheduler:
+    """Stands in for a DDPM or DDIM scheduler, and lets `after_step` replace each step's sample."""
 
-    Attributes:
-        context: Read at every step; replace it as the robot moves.
-        decision: The `Decision` of the sampling run that just ended, or None during one.
-    """
-
-    _OWN = ("scheduler", "steerer", "window", "context", "values", "robots", "decision")
-
-    def __init__(
-        self,
-        scheduler: Any,
-        steerer: Steerer,
-        window: Window | None,
-        context: ContextSource,
-        values: Values | None,
-        robots: int | None,
-    ) -> None:
-        self.scheduler, self.steerer, self.window = scheduler, steerer, window
-        self.context, self.values, self.robots = context, values, robots
-        self.decision: Decision[Tensor] | None = None
+    def __init__(self, scheduler: Any, after_step: Callable[[Step], Tensor]) -> None:
+        vars(self).update(scheduler=scheduler, after_step=after_step)
 
     def __getattr__(self, name: str) -> Any:
-        if name in self._OWN:  # Not yet set, as while copying.
+        if "scheduler" not in vars(self):  # Not yet, while it is being copied.
             raise AttributeError(name)
         return getattr(self.scheduler, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._OWN:
+        if name in vars(self):
             super().__setattr__(name, value)
         else:
             setattr(self.scheduler, name, value)
@@ -67,30 +50,49 @@ class SteeredScheduler:
             call = inspect.signature(inner).bind(*args, **kwargs)
             wants_dict = call.arguments.pop("return_dict", True)
             output = inner(*call.args, **call.kwargs)
-            output.prev_sample = self._steered(output, call.arguments["timestep"])
+            output.prev_sample = self.after_step(
+                self._describe(output, int(call.arguments["timestep"]))
+            )
             return output if wants_dict else output.to_tuple()
 
         return step
 
-    def _steered(self, output: Any, timestep: Tensor | int) -> Tensor:
-        self.decision = None
+    def _describe(self, output: Any, timestep: int) -> Step:
         schedule = self.scheduler.timesteps.tolist()
-        if int(timestep) not in schedule:
+        if timestep not in schedule:
             raise InputError(
-                f"Timestep {int(timestep)} is not in the scheduler's timesteps, so the last step "
+                f"Timestep {timestep} is not in the scheduler's timesteps, so the last step "
                 "cannot be told. Call set_timesteps, and loop over scheduler.timesteps."
             )
-        step = schedule.index(int(timestep))
-        is_last = step == len(schedule) - 1
+        number, sample = schedule.index(timestep), output.prev_sample
+        if number == len(schedule) - 1:
+            return Step(number, len(schedule), sample, sample, 1.0)
+        signal = float(self.scheduler.alphas_cumprod[schedule[number + 1]].sqrt())
+        return Step(number, len(schedule), sample, output.pred_original_sample, signal)
+
+
+class SteeredScheduler(HookedScheduler):
+    """A diffusers scheduler whose `step` also steers. Make one with `steer_scheduler`.
+
+    Attributes:
+        context: Read at every step; replace it as the robot moves.
+        decision: The `Decision` of the sampling run that just ended, or None during one.
+    """
+
+    decision: Decision[Tensor] | None
+
+    def __init__(self, scheduler: Any, **settings: Any) -> None:
+        super().__init__(scheduler, self._steer)
+        vars(self).update(settings, decision=None)
+
+    def _steer(self, step: Step) -> Tensor:
+        self.decision = None
         context = self.context() if callable(self.context) else self.context
-        sample = self._by_robot(output.prev_sample)
-        if self.window is not None and self.window.covers(step, len(schedule)):
-            estimate = sample if is_last else self._by_robot(output.pred_original_sample)
-            signal = (
-                1.0 if is_last else float(self.scheduler.alphas_cumprod[schedule[step + 1]].sqrt())
-            )
-            sample = self.window.guide(self.steerer, step, sample, estimate, signal, context)
-        if is_last:
+        sample: Tensor = self._by_robot(step.sample)
+        if self.window is not None:
+            by_robot = step._replace(sample=sample, estimate=self._by_robot(step.estimate))
+            sample = self.window.guide(self.steerer, by_robot, context)
+        if step.number == step.of - 1:
             self.decision = decision = self.steerer.steer(
                 sample, context=context, values=self.values
             )
@@ -98,7 +100,7 @@ class SteeredScheduler:
             still = decision.action.unsqueeze(-3).expand_as(sample)
             held = torch.as_tensor(decision.held, device=sample.device)
             sample = where_rows(held, still, decision.candidates)
-        return sample.reshape(output.prev_sample.shape)
+        return sample.reshape(step.sample.shape)
 
     def _by_robot(self, sample: Tensor) -> Tensor:
         if self.robots is None or sample.ndim == 4:
@@ -143,7 +145,9 @@ def steer_scheduler(
     checks.instance(window, "window", Window | None, "ls.Window(5)")
     if robots is not None:
         robots = checks.whole_number(robots, "robots", least=1)
-    return SteeredScheduler(scheduler, steerer, window, context, values, robots)
+    return SteeredScheduler(
+        scheduler, steerer=steerer, window=window, context=context, values=values, robots=robots
+    )
 
 
 def sample_diffusion(

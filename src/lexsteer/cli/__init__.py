@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from lexsteer.cli import bench, demo, train
+from lexsteer.cli import bench, demo, steer, train
 from lexsteer.engine.errors import LexsteerError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo.demo)
+app.command()(steer.steer)
 app.command()(bench.bench)
 app.command()(train.train)
 

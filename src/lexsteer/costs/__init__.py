@@ -1,17 +1,29 @@
 """Ready costs, in workspace units. Any tensor argument may be an `ls.FromContext`."""
 
-from lexsteer.costs.clearance import Clearance
+from lexsteer.costs.clearance import Clearance, KeepIn, KeepOut
 from lexsteer.costs.coverage import DistanceOn
+from lexsteer.costs.footprint import FootprintRisk
+from lexsteer.costs.motion import AccelerationLimit, SpeedLimit
 from lexsteer.costs.path import GoalDistance, PathLength, Smoothness
+from lexsteer.costs.reference import Consistency, FollowPath
 from lexsteer.engine.cost import Cost, GuidedCost, joint_guide
+from lexsteer.engine.cost import FunctionCost as Function
 
 __all__ = [
+    "AccelerationLimit",
     "Clearance",
+    "Consistency",
     "Cost",
     "DistanceOn",
+    "FollowPath",
+    "FootprintRisk",
+    "Function",
     "GoalDistance",
     "GuidedCost",
+    "KeepIn",
+    "KeepOut",
     "PathLength",
     "Smoothness",
+    "SpeedLimit",
     "joint_guide",
 ]

@@ -15,11 +15,11 @@ class DistanceOn(RegionCost):
     has no sideways gradient, so the path's depth guides instead.
 
     Args:
-        **shapes: The region, as `RegionCost` describes it.
+        map: The region, with `samples` and `**shapes`, as `RegionCost` describes it.
     """
 
-    def __init__(self, **shapes: object) -> None:
-        super().__init__(shapes)
+    def __init__(self, map: object = None, *, samples: int = 4, **shapes: object) -> None:
+        super().__init__(map, samples, shapes)
 
     def cost_and_guide(
         self, path: Tensor, /, target: Tensor, lead_in: Tensor | None = None, **arguments: Tensor

@@ -1,20 +1,29 @@
-"""The base of costs on a region: a union of shapes."""
+"""The base of costs on a region: a map, some shapes, or both."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from lexsteer.costs.contact import FAR, Contact, Stretches
+from lexsteer.costs.maps import bind_map, check_map, grid_in, map_contact
 from lexsteer.costs.shapes import HALF_SPACES, KINDS, SPHERES, ShapeKind
+from lexsteer.engine import checks
+from lexsteer.engine.context import Arguments, Context
 from lexsteer.engine.cost import GuidedCost
 from lexsteer.engine.errors import InputError
+from lexsteer.fields.occupancy import OccupancyMap
 
 
 class RegionCost(GuidedCost):
-    """A cost on the union of some shapes. Each kind is a table with one row for each shape.
+    """A cost on the union of a map and some shapes. Each kind of shape is a table of rows.
 
     Args:
+        map: An `ls.fields.OccupancyMap`, a stack of them, or an `ls.FromContext`. It is looked up
+            by the path's first two coordinates.
+        samples: Into how many parts each stretch between two waypoints is cut to look the map
+            up. Parts longer than a cell are judged on the safe side.
         spheres: Rows of centre and radius, or a list of `{"center", "radius"}`.
         boxes: Axis-aligned; rows of low and high corner, or a list of `{"low", "high"}`.
         half_spaces: Rows of a point on the plane and its normal, which points out of the region,
@@ -26,16 +35,23 @@ class RegionCost(GuidedCost):
     """
 
     takes_lead_in = True
+    reads_obstacles = False
+    """Whether unknown cells and places off the map are in the region, unless the map says."""
 
-    def __init__(self, shapes: Mapping[str, object], **arguments: object) -> None:
+    def __init__(
+        self, map: object, samples: int, shapes: Mapping[str, object], **arguments: object
+    ) -> None:
         name = type(self).__name__
         known = [key for kind in KINDS for key in (kind.name, kind.mask_name)]
         if unknown := sorted(shapes.keys() - set(known)):
             raise InputError(f"{name} has no argument {unknown[0]!r}. Its shapes are {known}.")
         tables = {kind.name: kind.as_rows(shapes.get(kind.name)) for kind in KINDS}
         super().__init__(**{**shapes, **tables, **arguments})
-        if not any(kind.name in self.sources for kind in KINDS):
-            raise InputError(f"{name} has no region. Pass spheres, boxes, half_spaces or points.")
+        self.map, self.samples = map, checks.whole_number(samples, "samples", least=1)
+        if map is not None:
+            check_map(map, OccupancyMap, name)
+        elif not any(kind.name in self.sources for kind in KINDS):
+            raise InputError(f"{name} has no region. Pass a map, or shapes such as spheres.")
         spheres, planes = (self.sources.get(kind.name) for kind in (SPHERES, HALF_SPACES))
         if isinstance(spheres, Tensor) and spheres.numel() and (spheres[..., -1] < 0).any():
             raise InputError("A sphere's radius is negative. Rows are the centre, then the radius.")
@@ -46,11 +62,21 @@ class RegionCost(GuidedCost):
         ):
             raise InputError("A half-space's normal is zero. Rows are a point, then the normal.")
 
+    def bind(self, owner: str, context: Context) -> Arguments:
+        arguments = super().bind(owner, context)
+        if self.map is not None:
+            recipe = partial(OccupancyMap.region, as_obstacles=self.reads_obstacles)
+            bind_map(arguments, self.map, OccupancyMap, recipe, context)
+        return arguments
+
     def contacts(
         self, stretches: Stretches, arguments: Mapping[str, Tensor], *, detours: bool = False
     ) -> list[Contact]:
         """The stretches' contacts with each kind of shape; with `detours`, the ways round them."""
         found = []
+        if "cells" in arguments and not detours:
+            grid = grid_in(arguments, len(stretches.starts))
+            found.append(map_contact(grid, stretches, self.samples))
         for kind in _kinds_in(arguments):
             measure = kind.detour if detours else kind.surface
             if measure is not None:
@@ -63,6 +89,8 @@ class RegionCost(GuidedCost):
         """The signed distance `(..., P)` from `points` `(..., P, D)` to the region."""
         columns = points.flatten(0, -2).T.contiguous()[:, None]
         least = FAR + 0 * columns[0, 0]
+        if "cells" in arguments:
+            least = grid_in(arguments, len(columns))(points).flatten()
         for kind in _kinds_in(arguments):
             rows, counts = kind.table(arguments, len(columns))
             distances = kind.distance(columns, rows.T.contiguous()[..., None])

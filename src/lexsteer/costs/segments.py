@@ -11,6 +11,13 @@ def with_lead_in(path: Tensor, lead_in: Tensor | None) -> Tensor:
     return path if lead_in is None else torch.cat([lead_in, path], dim=-2)
 
 
+def subdivided(points: Tensor, parts: int) -> Tensor:
+    """`points` `(..., T, D)`, and others between them that cut each stretch into equal `parts`."""
+    shares = torch.arange(parts, dtype=points.dtype, device=points.device)[:, None] / parts
+    between = points[..., :-1, None, :] + shares * points.diff(dim=-2)[..., None, :]
+    return torch.cat([between.flatten(-3, -2), points[..., -1:, :]], dim=-2)
+
+
 def step_changes(path: Tensor, lead_in: Tensor | None, motion: Tensor | None) -> Tensor:
     """`(..., K, D)`: each displacement minus the one before, from the robot's `motion` if given."""
     steps = with_lead_in(path, lead_in).diff(dim=-2)

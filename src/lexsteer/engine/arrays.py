@@ -21,8 +21,9 @@ def to_tensor(value: object, name: str) -> Tensor:
     try:
         if isinstance(value, list | tuple) and any(isinstance(item, Tensor) for item in value):
             return torch.stack([to_tensor(item, name) for item in value])
-        # The copy also mends read-only arrays and negative strides, which torch refuses.
-        return torch.from_numpy(np.array(value, order="C"))
+        # The copy also mends what torch refuses: read-only, reversed and big-endian arrays.
+        array = np.asarray(value)
+        return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{name} must be numbers in a regular array, but got a {type(value).__name__} "

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from lexsteer.engine.arrays import constant, match, to_kind, to_tensor, working_dtype
+from lexsteer.engine.arrays import (
+    constant,
+    finite_or_zero,
+    match,
+    to_kind,
+    to_tensor,
+    working_dtype,
+)
 from lexsteer.engine.context import Context
 from lexsteer.engine.cost import Cost
 from lexsteer.engine.decoder import Decoder, LinearDecoder
@@ -74,6 +81,7 @@ def bind_problem(
     settings: tuple[float, ...],
     max_step: float,
     max_deviation: float | None,
+    frozen_rows: int,
     must_hold: bool,
 ) -> Problem:
     """Read the context, and lay out a steerer's parts for the candidates' shape and device."""
@@ -91,19 +99,29 @@ def bind_problem(
 
     knows_position = decoder.knows_position(arguments)
     path_shape = decoder.path_shape(rows, channels) if isinstance(decoder, LinearDecoder) else None
+    bounds = _bounds(decoder, rows, channels, batch.flat.dtype, like.device)
     return Problem(
         levels=tuple(levels),
         order=Order.of(objectives, like),
         decoder=decoder,
         decoder_arguments=arguments,
         position=arguments.call(decoder.position, like) if knows_position else None,
-        bounds=_bounds(decoder, rows, channels, batch.flat.dtype, like.device),
+        bounds=_freeze(bounds, like, frozen_rows) if frozen_rows else bounds,
         subspace=edit.subspace(Layout(rows, path_shape, knows_position, like.dtype, like.device)),
         settings=constant(settings, like.dtype, like.device),
         max_step=constant(max_step, like.dtype, like.device),
         max_deviation=constant(max_deviation, like.dtype, like.device) if max_deviation else None,
         output_dtype=batch.flat.dtype,
     )
+
+
+def _freeze(bounds: Tensor | None, actions: Tensor, rows: int) -> Tensor:
+    """Bounds `(2, M, T, A)` that leave the first `rows` of each candidate no room at all."""
+    if bounds is None:
+        bounds = constant((-torch.inf, torch.inf), actions.dtype, actions.device)[:, None, None]
+    frozen = bounds[:, None].expand(2, *actions.shape).clone()
+    frozen[:, :, :rows] = finite_or_zero(actions).clamp(frozen[0], frozen[1])[:, :rows]
+    return frozen
 
 
 @lru_cache(maxsize=256)

@@ -1,16 +1,20 @@
 """The tuned path: the same engine, traced by `torch.compile` into one graph."""
 
+import re
 import warnings
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import torch
+
+from lexsteer.engine.inductor import compile_graph
 
 Result = TypeVar("Result")
 
 # Steerers of the same structure and shapes share compiled code, so one function has many versions.
 _MAX_VERSIONS = 256
+_OWN_GLOBAL = re.compile(r"G\['(?!__import_)|G\['__import_(lexsteer|torch)(_dot_|')")
 
 
 class Compiler:
@@ -50,7 +54,7 @@ class Compiler:
 
 def _call(compiled: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     # Dynamo refuses a loop that reads two views of one tensor, such as the centres and the radii
-    # of a table. The backend below makes that safe.
+    # of a table. `compile_graph` makes that safe.
     loop = torch._dynamo.variables.higher_order_ops.WhileLoopHigherOrderVariable
     was_allowed, loop.supports_aliasing = getattr(loop, "supports_aliasing", False), True
     try:
@@ -64,25 +68,11 @@ def _call(compiled: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 
 @cache
 def _compiled(function: Callable[..., Any], device_type: str) -> Callable[..., Any]:
-    # Costs must see actions rounded to the output's dtype, which inductor would skip.
-    options: dict[str, Any] = {"emulate_precision_casts": True}
-    if device_type == "cpu":
-        # The loops are a few elements long: explicit vector code would only take longer to build.
-        options |= {"cpp_wrapper": True, "cpp.simdlen": 1}
-
-    def backend(graph: torch.fx.GraphModule, inputs: list[Any]) -> Any:
-        from torch._inductor.compile_fx import compile_fx
-
-        _copy_loop_inputs(graph)
-        return compile_fx(graph, inputs, config_patches=options)
-
-    return torch.compile(function, fullgraph=True, dynamic=False, backend=backend)
+    backend = partial(compile_graph, device_type=device_type)
+    options: dict[str, Any] = {"guard_filter_fn": _worth_checking}
+    return torch.compile(function, fullgraph=True, dynamic=False, backend=backend, options=options)
 
 
-def _copy_loop_inputs(module: torch.fx.GraphModule) -> None:
-    """Give loops copies of what they read, so no two inputs share memory. Inductor elides them."""
-    graph = module.graph
-    for loop in graph.find_nodes(op="call_function", target=torch.ops.higher_order.while_loop):
-        with graph.inserting_before(loop):
-            loop.update_arg(3, tuple(graph.call_method("clone", (read,)) for read in loop.args[3]))
-    module.recompile()
+def _worth_checking(guards: Sequence[Any]) -> list[bool]:
+    """Which of dynamo's guards run at each call: not those on the code of lexsteer or PyTorch."""
+    return [not _OWN_GLOBAL.match(guard.name) for guard in guards]

@@ -1,8 +1,8 @@
 """The bases of built-in costs, and the wrapper that makes any function one."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -10,6 +10,9 @@ from torch import Tensor
 from lexsteer.engine.arrays import Array, match, to_tensor
 from lexsteer.engine.context import LEAD_IN, Arguments, Context, Signature
 from lexsteer.engine.part import Part
+
+if TYPE_CHECKING:
+    from lexsteer.engine.objective import Objective
 
 
 class Cost(Part):
@@ -30,6 +33,10 @@ class Cost(Part):
             arguments[LEAD_IN] = point.expand_as(rows[..., :1, :])
         value: Tensor = self.compute(rows, **arguments)
         return value
+
+    def check_rank(self, below: Sequence["Objective"]) -> str | None:
+        """Why this cost must not outrank one of the objectives `below`; None if it may."""
+        return None
 
 
 class GuidedCost(Cost):
@@ -61,16 +68,20 @@ def joint_guide(shortfalls: Tensor, target: Tensor) -> Tensor:
 
 
 class FunctionCost(Cost):
-    """A user's function, with its further parameters filled by name from the context."""
+    """A user's function, with its further parameters filled by name from the context.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__()
+    A bare function is wrapped in this class. Use it directly to fix a parameter to some numbers,
+    or to fill one from a context entry of another name with `FromContext`.
+    """
+
+    def __init__(self, function: Callable[..., Any], /, **arguments: object) -> None:
+        super().__init__(**arguments)
         self.function = function
         self.signature = Signature.of(function)
         self.takes_lead_in = LEAD_IN in self.signature.named
 
     def bind(self, owner: str, context: Context) -> Arguments:
-        return context.bind(owner, self.signature.sources(context))
+        return context.bind(owner, {**self.signature.sources(context), **self.sources})
 
     def compute(self, path: Tensor, /, **arguments: Any) -> Any:
         # The copy keeps a function that writes in place away from the other costs' path.

@@ -121,7 +121,8 @@ class Function(Decoder):
 
     A bare function is wrapped in this class. Use it directly to add action `limits`, or a `hold`
     function from chunks to stand-still chunks, whose parameters are filled in the same way. If the
-    context has an "origin", that is where the path sets out from.
+    context has an "origin", that is where the path sets out from. Further keywords fix parameters
+    to numbers, or to a `FromContext`.
     """
 
     def __init__(
@@ -130,14 +131,16 @@ class Function(Decoder):
         *,
         limits: tuple[object, object] | None = None,
         hold: Callable[..., Tensor] | None = None,
+        **arguments: object,
     ) -> None:
-        super().__init__(limits=limits)
+        super().__init__(limits=limits, **arguments)
         self.function, self.signature = function, Signature.of(function)
         self.stand_still = None if hold is None else (hold, Signature.of(hold))
 
     def bind(self, owner: str, context: Context) -> Arguments:
         for_hold = self.stand_still[1].sources(context) if self.stand_still else {}
-        return context.bind(owner, {"origin": ORIGIN} | for_hold | self.signature.sources(context))
+        sources = {"origin": ORIGIN} | for_hold | self.signature.sources(context)
+        return context.bind(owner, {**sources, **self.sources})
 
     def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
         if must_hold and self.stand_still is None:

@@ -41,7 +41,7 @@ class Problem(NamedTuple):
     decoder: Decoder
     decoder_arguments: Arguments
     position: Tensor | None  # (M, 1, D)
-    bounds: Tensor | None  # (2, T, A)
+    bounds: Tensor | None  # (2, T, A) or (2, M, T, A)
     subspace: Subspace
     settings: Tensor  # the rule's
     max_step: Tensor

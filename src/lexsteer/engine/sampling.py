@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,6 +12,16 @@ from lexsteer.engine.arrays import finite_or_zero, working_dtype
 from lexsteer.engine.decision import Decision, Refinement
 from lexsteer.engine.errors import InputError
 from lexsteer.engine.steerer import Steerer, Values
+
+
+class Step(NamedTuple):
+    """One sampler step that has just been taken."""
+
+    number: int
+    of: int
+    sample: Tensor
+    estimate: Tensor  # of the clean sample
+    signal: float  # the weight of the clean sample in `sample`
 
 
 @dataclass(frozen=True)
@@ -54,21 +64,22 @@ class Window:
     def guide(
         self,
         steerer: Steerer,
-        step: int,
-        sample: Tensor,
-        estimate: Tensor,
-        signal: float,
+        step: Step,
         context: Mapping[str, Any] | None,
+        *,
+        frozen_rows: int = 0,
     ) -> Tensor:
-        """The sample `(..., N, T, A)` after one step's guidance; for hooks into other samplers.
-
-        `estimate` is the clean sample that the step predicted, and `signal` its weight in `sample`.
-        """
-        scored, share = (estimate, signal) if self.on == "estimate" else (sample, 1.0)
+        """The sample `(..., N, T, A)` of `step`, edited if this window covers that step."""
+        sample = step.sample
+        if not self.covers(step.number, step.of):
+            return sample
+        scored, share = (step.estimate, step.signal) if self.on == "estimate" else (sample, 1.0)
         scored = scored.to(working_dtype(scored.dtype))
-        refinement = steerer.refine(scored, context=context, iterations=self.iterations)
+        refinement = steerer.refine(
+            scored, context=context, iterations=self.iterations, frozen_rows=frozen_rows
+        )
         if self.observer is not None:
-            self.observer(step, refinement)
+            self.observer(step.number, refinement)
         # The action limits are for finished actions: clipping is no part of the edit.
         edit = finite_or_zero(refinement.candidates - steerer.decoder.limit(scored))
         return torch.where(edit == 0, sample, (sample + share * edit).to(sample.dtype))
@@ -114,8 +125,8 @@ def sample_flow(
                     f"but returned {getattr(drift, 'shape', type(drift).__name__)}."
                 )
             sample = sample + direction / steps * drift
-            if window is not None and window.covers(step, steps):
+            if window is not None:
                 signal = (step + 1) / steps
                 estimate = sample + direction * (1 - signal) * drift
-                sample = window.guide(steerer, step, sample, estimate, signal, context)
+                sample = window.guide(steerer, Step(step, steps, sample, estimate, signal), context)
     return steerer.steer(sample, context=context, values=values)

@@ -85,6 +85,7 @@ class Steerer:
         *,
         context: Mapping[str, Any] | None = None,
         values: Values | None = None,
+        frozen_rows: int = 0,
     ) -> Decision[ArrayT]:
         """Refine the candidates and choose one. The input is never changed.
 
@@ -93,13 +94,15 @@ class Steerer:
             context: Fills the further parameters of the costs and the decoder, by name.
             values: The value head's scores `(N,)` or `(B, N)`, higher is better, or a function
                 that scores the refined candidates. They break the cascade's last tie.
+            frozen_rows: How many first rows will have been executed when the answer arrives.
+                They are scored, but never edited.
 
         Raises:
             ViolationError: A hard objective is missed, or every candidate is NaN.
         """
         with _own_modes(candidates):
             batch = Candidates.of(candidates)
-            problem = self._bind(batch, context)
+            problem = self._bind(batch, context, frozen_rows)
             scores = None if values is None or callable(values) else _scores(values, batch)
             arguments = (batch.flat, self._count(self.iterations), batch.robots or 1, scores)
             refined, choice = self._run(_refine_and_choose, problem, *arguments)
@@ -129,6 +132,7 @@ class Steerer:
         *,
         context: Mapping[str, Any] | None = None,
         iterations: int | None = None,
+        frozen_rows: int = 0,
     ) -> Refinement[ArrayT]:
         """Refine without choosing, so no miss raises. `iterations` replaces the steerer's."""
         if iterations is not None:
@@ -136,14 +140,16 @@ class Steerer:
         with _own_modes(candidates):
             batch = Candidates.of(candidates)
             count = self._count(self.iterations if iterations is None else iterations)
-            refined = self._run(refine, self._bind(batch, context), batch.flat, count)
+            refined = self._run(refine, self._bind(batch, context, frozen_rows), batch.flat, count)
         return Refinement(self.objectives, **batch.restore_all(refined))
 
     def __repr__(self) -> str:
         names = " > ".join(objective.name for objective in self.objectives)
         return f"<Steerer {names}: {self.rule}, {self.edit}, max_step={self.max_step}>"
 
-    def _bind(self, batch: Candidates, context: Mapping[str, Any] | None) -> Problem:
+    def _bind(
+        self, batch: Candidates, context: Mapping[str, Any] | None, frozen_rows: int
+    ) -> Problem:
         return bind_problem(
             batch,
             context,
@@ -154,6 +160,7 @@ class Steerer:
             settings=self.rule.settings(),
             max_step=self.max_step,
             max_deviation=self.max_deviation,
+            frozen_rows=checks.whole_number(frozen_rows, "frozen_rows", least=0),
             must_hold=self.on_violation == "hold",
         )
 
@@ -243,6 +250,10 @@ def _checked_objectives(objectives: Iterable[Objective]) -> tuple[Objective, ...
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"Two objectives are named {name!r}. Give each its own name.")
+    for level, objective in enumerate(checked):
+        cost = objective.cost
+        if isinstance(cost, Cost) and (reason := cost.check_rank(checked[level + 1 :])):
+            raise InputError(f"{objective.label} {reason}. Move it below that objective.")
     guided = [objective.name for objective in checked if objective.guide]
     if len(guided) > MAX_GUIDED_LEVELS:
         raise InputError(

@@ -6,7 +6,9 @@ the trust region, and ends with the cascade. It checks nothing, so it does less 
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
+from scipy.interpolate import BSpline
 from torch import Tensor
 
 PathCost = Callable[[Tensor], Tensor]
@@ -47,3 +49,34 @@ def steer(
             values = torch.where(survivors, cost(path), torch.inf)
             survivors = values <= values.min() + tolerance
         return path[values.argmin()]
+
+
+def spline_basis(points: int, controls: int) -> Tensor:
+    """`(points, controls)`: a clamped cubic B-spline at evenly spaced places."""
+    knots = np.r_[[0] * 3, np.linspace(0, 1, controls - 2), [1] * 3]
+    return torch.tensor(
+        BSpline.design_matrix(np.linspace(0, 1, points), knots, 3).toarray()
+    ).float()
+
+
+def across_the_path(gradient: Tensor, controls: Tensor) -> Tensor:
+    """The part of a gradient by control points that is perpendicular, with the first pinned."""
+    tangents = torch.nn.functional.normalize(torch.gradient(controls, dim=1)[0], dim=-1)
+    across = gradient - (gradient * tangents).sum(-1, keepdim=True) * tangents
+    across[:, 0] = 0
+    return across
+
+
+def footprint_risk(cells: Tensor, half_width: float) -> PathCost:
+    """On a square grid around the origin: the discounted mean of the worst 5 of 25 disc samples."""
+    turn = torch.arange(25, device=cells.device)
+    golden_angle = torch.pi * (3 - 5**0.5)
+    disc = torch.view_as_real(torch.polar(0.4 * (turn / 24).sqrt(), golden_angle * turn))
+
+    def cost(path: Tensor) -> Tensor:
+        points = (path[:, :, None] + disc).flatten(0, 1)[None] / half_width
+        samples = torch.nn.functional.grid_sample(cells[None, None], points, align_corners=False)
+        risks = samples.view(*path.shape[:2], -1).topk(5).values.mean(-1)
+        return (risks * 0.9 ** torch.arange(path.shape[1], device=path.device)).sum(-1)
+
+    return cost

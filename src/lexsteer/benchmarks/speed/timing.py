@@ -56,6 +56,8 @@ def table(figures: dict[str, Any]) -> tuple[tuple[str, ...], list[tuple[str, ...
 def footnote(figures: dict[str, Any]) -> str:
     """One workload's compile time and memory, in words."""
     note = f"Compiling took {figures['compile_s']:.1f} s, or less where PyTorch had it cached."
+    if "map_update_ms" in figures:
+        note += f"\nUpdating one map takes {figures['map_update_ms']:.1f} ms."
     before, after = figures["peak_mb_before"], figures["peak_mb_after"]
     if before is None:
         return note
@@ -104,7 +106,15 @@ def _time(workload: Workload, scenes: list[int], device: torch.device) -> dict[s
         }
         for name, own in times.items()
     }
-    return {"description": workload.description, "compile_s": compile_seconds, "methods": methods}
+    figures = {
+        "description": workload.description,
+        "compile_s": compile_seconds,
+        "methods": methods,
+    }
+    if workload.map_update is not None:
+        updates = [1000 * seconds(workload.map_update, scene) for scene in scenes]
+        figures["map_update_ms"] = float(np.median(updates))
+    return figures
 
 
 def _peak_megabytes() -> float | None:

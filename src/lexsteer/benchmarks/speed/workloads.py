@@ -14,16 +14,21 @@ CANDIDATES = 16
 WAYPOINTS = 24
 ITERATIONS = 15
 MAX_STEP = 0.15
+_CONTROL_POINTS = 7
+_ACTION_SCALE = 0.25
+_MAP_CELLS = 200
+_RESOLUTION = 0.1
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Ways to make one decision in the scene with a given number."""
+    """Ways to make one decision in the scene with a given number, and to update its map."""
 
     description: str
     textbook: Callable[[int], object]
     eager: Callable[[int], object]
     compiled: Callable[[int], object]
+    map_update: Callable[[int], object] | None = None
 
 
 def cheap_costs(scenes: int, generator: torch.Generator, device: torch.device) -> Workload:
@@ -68,10 +73,76 @@ def cheap_costs(scenes: int, generator: torch.Generator, device: torch.device) -
     return Workload(description, by_textbook, by_engine(False), by_engine(True))
 
 
+def paper(scenes: int, generator: torch.Generator, device: torch.device) -> Workload:
+    """The paper's navigation step: a spline edit under two footprint risks on grids."""
+    actions = (_displacements(scenes, generator) / _ACTION_SCALE).to(device)
+    steps, lawn = _blobs(generator, 0.08), _blobs(generator, 0.3)
+    risks = torch.where(_blobs(generator, 0.1), 0.5, steps.float())
+    corner = (-_MAP_CELLS * _RESOLUTION / 2,) * 2
+    fields = (
+        ls.fields.RiskField(risks, _RESOLUTION, corner),
+        ls.fields.RiskField.ramp(ls.fields.OccupancyMap(lawn, _RESOLUTION, corner)),
+    )
+    tolerances = (0.1, 0.05)
+    basis = textbook.spline_basis(WAYPOINTS + 1, _CONTROL_POINTS).to(device)
+    fit = basis.pinverse()
+    top, lower = (
+        textbook.footprint_risk(torch.tensor(f.cells).to(device), -corner[0]) for f in fields
+    )
+
+    def by_textbook(scene: int) -> Tensor:
+        path = torch.nn.functional.pad((_ACTION_SCALE * actions[scene]).cumsum(1), (0, 0, 1, 0))
+        chosen = textbook.steer(
+            fit @ path,
+            lambda controls: (basis @ controls)[:, 1:],
+            (top, lower),
+            tolerances,
+            step_size=0.1,
+            max_step=MAX_STEP,
+            iterations=ITERATIONS,
+            restrict=textbook.across_the_path,
+        )
+        return chosen.diff(dim=0, prepend=path[0, :1]) / _ACTION_SCALE
+
+    def by_engine(compile: bool) -> Callable[[int], object]:
+        objectives = [
+            ls.Objective(name, ls.costs.FootprintRisk(field), tolerance=tolerance)
+            for name, field, tolerance in zip(("steps", "lawn"), fields, tolerances, strict=True)
+        ]
+        steerer = ls.Steerer(
+            objectives,
+            max_step=MAX_STEP,
+            decoder=ls.decoders.Deltas(_ACTION_SCALE),
+            edit=ls.edits.Spline(_CONTROL_POINTS),
+            iterations=ITERATIONS,
+            compile=compile,
+        )
+        return lambda scene: steerer.steer(actions[scene])
+
+    description = (
+        f"{CANDIDATES} candidates, {WAYPOINTS} waypoints, {_CONTROL_POINTS} control points, "
+        f"{ITERATIONS} iterations, two footprint risks on {_MAP_CELLS} x {_MAP_CELLS} grids"
+    )
+    return Workload(
+        description,
+        by_textbook,
+        by_engine(False),
+        by_engine(True),
+        lambda _: fields[0].update(risks),
+    )
+
+
+def _blobs(generator: torch.Generator, share: float) -> Tensor:
+    """A mask of patches a metre or two across, which cover `share` of the map."""
+    coarse = torch.rand(1, 1, 16, 16, generator=generator)
+    smooth = torch.nn.functional.interpolate(coarse, _MAP_CELLS, mode="bicubic")[0, 0]
+    return smooth > smooth.quantile(1 - share)
+
+
 def _displacements(scenes: int, generator: torch.Generator) -> Tensor:
     """Wavering steps `(scenes, N, T, 2)` of about 0.25 m along x."""
     noise = torch.randn(scenes, CANDIDATES, WAYPOINTS, 2, generator=generator)
     return torch.tensor([0.22, 0.0]) + 0.01 * noise.cumsum(-2) * torch.tensor([0.3, 1.0])
 
 
-WORKLOADS = {"cheap": cheap_costs}
+WORKLOADS = {"cheap": cheap_costs, "paper": paper}

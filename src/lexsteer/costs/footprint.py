@@ -1,0 +1,57 @@
+"""The paper's navigation cost: the risk under the robot's footprint, along the horizon."""
+
+import torch
+from torch import Tensor
+
+from lexsteer.costs.maps import bind_map, check_map, grid_in
+from lexsteer.engine import checks
+from lexsteer.engine.context import Arguments, Context
+from lexsteer.engine.cost import GuidedCost
+from lexsteer.engine.errors import InputError
+from lexsteer.fields.risk import Footprint, RiskField
+
+
+class FootprintRisk(GuidedCost):
+    """The sum over waypoints t of `discount`^t times the risk under the footprint. Its target is 0.
+
+    That risk is the mean of the worst share of a disc around the waypoint. It is worked out for
+    the whole field when that is updated, so a look-up is as quick as for a point. Waypoints
+    should be less than the disc's diameter apart, or risk between them goes unseen.
+
+    Args:
+        map: An `ls.fields.RiskField`, a stack of them, or an `ls.FromContext`.
+        radius: The disc's radius.
+        worst: The share of the disc that counts.
+        discount: Far waypoints count less, since they will be planned again. At the default, a
+            risk of 1 at any of the first 22 waypoints exceeds the paper's tolerance of 0.1.
+    """
+
+    def __init__(
+        self, map: object, *, radius: float = 0.4, worst: float = 0.2, discount: float = 0.9
+    ) -> None:
+        check_map(map, RiskField, "FootprintRisk")
+        self.map = map
+        self.radius = checks.non_negative(radius, "radius")
+        self.worst = checks.positive(worst, "worst")
+        self.discount = checks.positive(discount, "discount")
+        if self.worst > 1 or self.discount > 1:
+            raise InputError("worst and discount are shares: above 0, and at most 1.")
+        super().__init__()
+
+    def bind(self, owner: str, context: Context) -> Arguments:
+        arguments = super().bind(owner, context)
+        bind_map(
+            arguments,
+            self.map,
+            RiskField,
+            lambda field: Footprint(self.radius, self.worst, field.outside),
+            context,
+        )
+        return arguments
+
+    def cost_and_guide(
+        self, path: Tensor, /, target: Tensor, **arguments: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        weights = path.new_tensor([self.discount**step for step in range(path.shape[-2])])
+        cost, guide = (grid_in(arguments, path.shape[-1])(path) * weights).sum(-1).unbind()
+        return cost, torch.where(cost > target, guide, cost)

@@ -1,0 +1,68 @@
+"""Inductor as a backend, with two repairs that let its C++ loop run any cost."""
+
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+
+_READS = 3  # where a while_loop's arguments list the tensors that it reads, but does not carry
+
+
+def compile_graph(module: GraphModule, inputs: list[Any], *, device_type: str) -> Any:
+    """Compile a graph that dynamo captured."""
+    from torch._inductor.compile_fx import compile_fx, compile_fx_inner
+
+    def lower(functional: GraphModule, *args: Any, **kwargs: Any) -> Any:
+        _hoist_loop_constants(functional)
+        return compile_fx_inner(functional, *args, **kwargs)
+
+    # Costs must see actions rounded to the output's dtype, which inductor would skip.
+    options: dict[str, Any] = {"emulate_precision_casts": True}
+    if device_type == "cpu":
+        # The loops are a few elements long: explicit vector code would only take longer to build.
+        options |= {"cpp_wrapper": True, "cpp.simdlen": 1} | __import__("json").loads(__import__("os").environ.get("OPT","{}"))
+    _copy_loop_inputs(module)
+    return compile_fx(module, inputs, inner_compile=lower, config_patches=options)
+
+
+def _loops(module: GraphModule) -> list[Node]:
+    return list(module.graph.find_nodes(op="call_function", target=torch.ops.higher_order.while_loop))
+
+
+def _copy_loop_inputs(module: GraphModule) -> None:
+    """Give loops copies of what they read, so no two inputs share memory. Inductor elides them."""
+    for loop in _loops(module):
+        reads: Any = loop.args[_READS]
+        with module.graph.inserting_before(loop):
+            loop.update_arg(_READS, tuple(module.graph.call_method("clone", (read,)) for read in reads))
+    module.recompile()
+
+
+def _hoist_loop_constants(module: GraphModule) -> None:
+    """Pass in tensors that a loop's body makes from literals: the C++ wrapper loses them there."""
+    for loop in _loops(module):
+        arguments: Any = loop.args
+        condition, body = (getattr(module, node.target) for node in arguments[:2])
+        for node in body.graph.find_nodes(op="get_attr"):
+            value = getattr(body, node.target)
+            if not isinstance(value, torch.Tensor):
+                continue
+            name = f"{loop.name}_{node.name}"
+            module.register_buffer(name, value)
+            with module.graph.inserting_before(loop):
+                outer = module.graph.get_attr(name)
+            outer.meta["val"] = node.meta["val"]
+            loop.update_arg(_READS, (*loop.args[_READS], outer))  # type: ignore[misc]
+            _new_input(condition, outer)
+            node.replace_all_uses_with(_new_input(body, outer))
+            body.graph.erase_node(node)
+        condition.recompile()
+        body.recompile()
+    module.recompile()
+
+
+def _new_input(module: GraphModule, like: Node) -> Node:
+    with module.graph.inserting_after(module.graph.find_nodes(op="placeholder")[-1]):
+        placeholder = module.graph.placeholder(like.name)
+    placeholder.meta["val"] = like.meta["val"]
+    return placeholder

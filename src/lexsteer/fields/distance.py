@@ -1,0 +1,50 @@
+"""Signed distance fields: unlike an occupancy grid, they show the way out from deep inside."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from lexsteer.fields.lookup import Grid, Pose
+
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class SignedDistance:
+    """The recipe for the distance to a region: cells from `threshold` up, and maybe others."""
+
+    includes_outside: bool
+    includes_unknown: bool
+    threshold: int
+
+    def __call__(self, cells: NDArray[Any], resolution: float, origin: Pose) -> Grid:
+        inside = cells >= self.threshold
+        if self.includes_unknown:
+            inside |= cells < 0
+        distances = signed_distance(np.pad(inside, 1, constant_values=self.includes_outside))
+        distances *= resolution
+        return Grid.of(distances[..., None], resolution, origin, -1 if self.includes_outside else 1)
+
+
+def signed_distance(inside: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """From each cell's centre to the edge of the region `inside`, in cells; negative within."""
+    # One transform, to the region's outermost cells, serves both sides of the edge.
+    interior = ndimage.binary_erosion(inside, border_value=1)
+    elsewhere = interior | ~inside
+    if elsewhere.all():
+        return np.full(inside.shape, -1e6 if inside.any() else 1e6, dtype=np.float32)
+    nearest = ndimage.distance_transform_edt(elsewhere, return_distances=False, return_indices=True)
+    distances = np.empty(inside.shape, dtype=np.float32)
+    rows, columns = (np.arange(size, dtype=np.float32) for size in inside.shape)
+    for first in range(0, len(rows), _ROWS_AT_ONCE):  # In bands, to keep the memory small.
+        band = slice(first, first + _ROWS_AT_ONCE)
+        down = np.abs(nearest[0, band].astype(np.float32) - rows[band, None])
+        across = np.abs(nearest[1, band].astype(np.float32) - columns)
+        # From outside, the nearest cell's own square is reached half a cell before its centre.
+        short = np.where(inside[band], np.float32(0), np.float32(0.5))
+        length = np.sqrt((down - short).clip(min=0) ** 2 + (across - short).clip(min=0) ** 2)
+        distances[band] = np.where(inside[band], -0.5 - length, length)
+    return distances

@@ -1,0 +1,105 @@
+"""The NavDP adapter. NavDP's licence keeps its code out of here, so a small policy stands in.
+
+It has the members that NavDP's class documents, and samples with a real diffusers scheduler.
+"""
+
+import numpy as np
+import pytest
+import torch
+from diffusers import DDPMScheduler
+
+import lexsteer as ls
+from lexsteer.adapters import navdp
+
+GOALS = np.array([[30.0, 15.0, 0.0], [-3.0, 1.0, 0.0]])
+
+
+class Policy:
+    """Heads along x at `pace` units a step. Its critic likes the left."""
+
+    device, predict_size = "cpu", 24
+
+    def __init__(self, pace=0.6):
+        self.pace, self.encodings = pace, 0
+        self.noise_scheduler = DDPMScheduler(10, beta_schedule="squaredcos_cap_v2")
+
+    def rgbd_encoder(self, images, depths):
+        self.encodings += 1
+        return torch.zeros(len(images), 2, 4)
+
+    def point_encoder(self, goals):
+        self.goals = goals
+        return goals
+
+    def predict_noise(self, sample, timestep, goal, seen):
+        alpha = self.noise_scheduler.alphas_cumprod[timestep]
+        clean = torch.tensor([self.pace, 0.0, 0.1]) + 0.05 * sample.tanh()
+        return (sample - alpha.sqrt() * clean) / (1 - alpha).sqrt()
+
+    def predict_critic(self, sample, seen):
+        return sample[..., 1].mean(1)
+
+
+def clear_of(*sphere, **options):
+    return ls.Objective("clear", ls.costs.Clearance(spheres=[sphere]), **options)
+
+
+def predict(steered):
+    return steered.predict_pointgoal_action(GOALS, np.zeros((2, 8)), np.zeros((2, 1)))
+
+
+def test_the_returned_trajectory_is_the_checked_one_in_the_robots_frame():
+    pose = {"origin": ls.per_robot([[10, 0], [0, 0]]), "heading": np.pi / 2}
+    steered = navdp.steer_policy(Policy(), [clear_of(10, 2, 0.5, hard=True)], context=lambda: pose)
+    every, values, chosen, worst = predict(steered)
+    assert (every.shape, values.shape, chosen.shape, worst.shape) == ((2, 16, 24, 3), (2, 16), (2, 2, 24, 3), (2, 2, 24, 3))
+    decision = steered.decision
+    in_world = np.stack([10 - chosen[0, 0, :, 1], chosen[0, 0, :, 0]], axis=1)
+    np.testing.assert_allclose(in_world, decision.paths[0, decision.index[0]], atol=1e-5)
+    assert np.linalg.norm(in_world - (10, 2), axis=1).min() >= 0.5 > 0.5 - decision.costs_before[0, :, 0].min()
+    assert decision.index[1] == values[1].argmax()  # Nothing else tells that robot's plans apart.
+    assert (steered.policy.encodings, chosen.flags.writeable) == (1, False)
+
+
+def test_the_policy_gets_a_near_goal_and_progress_the_original():
+    steered = navdp.steer_policy(Policy(), [clear_of(0, 50, 1)])
+    every = predict(steered)[0]
+    np.testing.assert_allclose(steered.policy.goals, [[80**0.5, 20**0.5, 0], [0, 1, 0]], rtol=1e-6)
+    distances = np.linalg.norm(every[:, :, -1, :2] - GOALS[:, None, :2], axis=-1)
+    np.testing.assert_allclose(steered.decision.costs[..., 1], distances, rtol=1e-5)
+
+
+def test_a_short_plan_is_zeroed_before_it_is_checked():
+    steered = navdp.steer_policy(Policy(pace=0.03), [clear_of(0.2, 0, 0.1)])
+    chosen = predict(steered)[2]
+    assert not chosen[..., :2].any()
+    assert chosen[..., 2].all()
+    np.testing.assert_allclose(steered.decision.costs_before[..., 0], -0.1, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("obstacle_y", "turns"), [(50.0, True), (0.8, False)])
+def test_the_stop_rules_sideways_target_is_used_only_where_it_is_safe(obstacle_y, turns):
+    steered = navdp.steer_policy(Policy(), [clear_of(0, obstacle_y, 0.3)])
+    steered.stop_threshold = 5.0
+    chosen = predict(steered)[2]
+    assert (chosen[..., :2] == (0, 1)).all() == turns
+    assert steered.decision.satisfied.all()
+
+
+def test_the_papers_objectives_steer_off_a_lawn():
+    lawn = ls.fields.RiskField.ramp(ls.fields.from_polygons([[(2, -0.1), (3, -0.1), (3, 2), (2, 2)]], 0.05))
+    ground = ls.fields.RiskField(np.zeros((200, 200)), 0.1, (-10, -10))
+    steered = navdp.steer_policy(Policy(), ls.navigation.paper_objectives(ground, lawn))
+    predict(steered)
+    assert [objective.tolerance for objective in steered.steerer.objectives] == [0.1, 0.05, 1.5]
+    assert steered.decision.costs_before[..., 1].min() > 0.5
+    assert steered.decision.satisfied.all()
+
+
+def test_what_cannot_be_steered_is_refused():
+    with pytest.raises(ls.InputError, match="str has no rgbd_encoder"):
+        navdp.steer_policy("policy", [])
+    with pytest.raises(ls.InputError, match=r"navdp\.DECODER"):
+        navdp.steer_policy(Policy(), ls.Steerer([clear_of(0, 0, 1)], max_step=0.1))
+    with pytest.raises(AttributeError, match="not steered"):
+        navdp.steer_policy(Policy(), []).predict_nogoal_action()

@@ -1,0 +1,15 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "lerobot_keep_out.py"
+
+
+def test_a_trained_checkpoint_stays_out_of_the_zone_in_lerobots_evaluation_loop(tmp_path):
+    done = subprocess.run([sys.executable, EXAMPLE, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    plain, steered = (map(int, row) for row in re.findall(r"(\d+)% arrive, (\d+) of", done.stdout))
+    (arrive, enter), (still_arrive, still_enter) = plain, steered
+    assert min(arrive, still_arrive) >= 90
+    assert still_enter == 0 < 10 <= enter
