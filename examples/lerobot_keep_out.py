@@ -35,7 +35,9 @@ class Table(gym.Env):
     task = task_description = "reach the goal"
     _max_episode_steps = 80
     action_space = gym.spaces.Box(0, 512, (2,))
-    observation_space = gym.spaces.Dict({"agent_pos": action_space, "environment_state": action_space})
+    observation_space = gym.spaces.Dict(
+        {"agent_pos": action_space, "environment_state": action_space}
+    )
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -84,7 +86,9 @@ def train(folder, steps=1500):
         device="cpu",
     )
     table = {"min": torch.zeros(2), "max": torch.full((2,), 512.0)}
-    preprocessor, postprocessor = make_pre_post_processors(config, dataset_stats=dict.fromkeys((STATE, GOAL, "action"), table))
+    preprocessor, postprocessor = make_pre_post_processors(
+        config, dataset_stats=dict.fromkeys((STATE, GOAL, "action"), table)
+    )
     policy = DiffusionPolicy(config)
     optimiser = torch.optim.AdamW(policy.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
@@ -102,9 +106,13 @@ def train(folder, steps=1500):
 def evaluate(name, policy, preprocessor, postprocessor):
     tables = gym.vector.SyncVectorEnv([Table] * EPISODES)
     nothing = PolicyProcessorPipeline(steps=[])
-    results = eval_policy(tables, policy, nothing, nothing, preprocessor, postprocessor, EPISODES, start_seed=0)
+    results = eval_policy(
+        tables, policy, nothing, nothing, preprocessor, postprocessor, EPISODES, start_seed=0
+    )
     entered = sum(nearest < ZONE["radius"] for nearest in tables.get_attr("nearest"))
-    print(f"{name}: {results['aggregated']['pc_success']:.0f}% arrive, {entered} of {EPISODES} enter the zone")
+    print(
+        f"{name}: {results['aggregated']['pc_success']:.0f}% arrive, {entered} of {EPISODES} enter the zone"
+    )
 
 
 def main(folder):
@@ -116,7 +124,9 @@ def main(folder):
 
     steerer = ls.Steerer(
         [  # All in pixels: the adapter undoes the normalisation.
-            ls.Objective("zone", ls.costs.Clearance(spheres=[ZONE], radius=5), tolerance=1, hard=True),
+            ls.Objective(
+                "zone", ls.costs.Clearance(spheres=[ZONE], radius=5), tolerance=1, hard=True
+            ),
             ls.Objective("steady", ls.costs.Consistency(executed=4), guide=False),
         ],
         max_step=10,

@@ -111,27 +111,35 @@ def saved(tmp_path):
     paths[0] = np.nan
     np.save(tmp_path / "paths.npy", paths.astype(">f4"))
     spheres = [[[2, 0, 0.5]], [[2, 9, 0.5]]]
-    np.savez(tmp_path / "batch.npz", candidates=[paths, paths], spheres=spheres, values=[range(8)] * 2)
+    np.savez(
+        tmp_path / "batch.npz", candidates=[paths, paths], spheres=spheres, values=[range(8)] * 2
+    )
     return paths
 
 
 def test_steer_explains_draws_and_saves(lexsteer, saved, tmp_path):
     files = ("--out", "action.npy", "--plot", "picture.png")
-    status, output = lexsteer("steer", "rules.yaml", "paths.npy", "--context", "spheres=[[2,0,0.7]]", *files)
+    status, output = lexsteer(
+        "steer", "rules.yaml", "paths.npy", "--context", "spheres=[[2,0,0.7]]", *files
+    )
     assert (status, output.startswith("Chose candidate")) == (0, True)
     assert np.linalg.norm(np.load(tmp_path / "action.npy") - (2, 0), axis=1).min() >= 0.7
     assert (tmp_path / "picture.png").exists()
 
 
 def test_steer_reads_a_batch_with_its_context_and_values_and_prints_json(lexsteer, saved):
-    status, output = lexsteer("steer", "rules.yaml", "batch.npz", "--per-robot", "spheres", "--json")
+    status, output = lexsteer(
+        "steer", "rules.yaml", "batch.npz", "--per-robot", "spheres", "--json"
+    )
     decision = json.loads(output, parse_constant=pytest.fail)
     assert (status, decision["index"][1], decision["costs"][0][0]) == (0, 7, [None])
     np.testing.assert_array_equal(decision["action"][1], saved[7])
 
 
 def test_steer_writes_no_action_that_misses_a_hard_objective(lexsteer, saved, tmp_path):
-    status, output = lexsteer("steer", "rules.yaml", "paths.npy", "--context", "spheres=[[2,0,9]]", "--out", "a.npy")
+    status, output = lexsteer(
+        "steer", "rules.yaml", "paths.npy", "--context", "spheres=[[2,0,9]]", "--out", "a.npy"
+    )
     assert (status, "MISSED" in output, (tmp_path / "a.npy").exists()) == (3, True, False)
 
 

@@ -25,11 +25,16 @@ def load(folder, text, encoding="utf-8"):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_gives_the_same_steerer_as_python(encoding, tmp_path):
     objectives = [
-        ls.Objective("keep-out", ls.costs.Clearance(spheres=[[2, 0, 0.5]], radius=0.02), tolerance=0.001),
+        ls.Objective(
+            "keep-out", ls.costs.Clearance(spheres=[[2, 0, 0.5]], radius=0.02), tolerance=0.001
+        ),
         ls.Objective("smooth", ls.costs.Smoothness()),
     ]
     paths, loaded = wavy_paths(), load(tmp_path, SIMPLE.replace("\n", "\r\n"), encoding)
-    assert torch.equal(loaded.steer(paths).candidates, ls.Steerer(objectives, max_step=0.05).steer(paths).candidates)
+    assert torch.equal(
+        loaded.steer(paths).candidates,
+        ls.Steerer(objectives, max_step=0.05).steer(paths).candidates,
+    )
 
 
 def test_every_built_in_part_can_be_written(tmp_path):
@@ -65,7 +70,9 @@ objectives:
     )
     context = {"size": 0.5, "goal": [1, 1], "previous_path": None}
     decision = steerer.steer(torch.zeros(2, 8, 3), context=context)
-    assert decision.costs_before[0, [0, 2, 5, 9]].tolist() == pytest.approx([-1.5, -9, -2, 2**0.5], abs=0.06)
+    assert decision.costs_before[0, [0, 2, 5, 9]].tolist() == pytest.approx(
+        [-1.5, -9, -2, 2**0.5], abs=0.06
+    )
 
 
 def test_own_costs_come_from_the_configs_folder_with_their_arguments(tmp_path):
@@ -76,15 +83,26 @@ def test_own_costs_come_from_the_configs_folder_with_their_arguments(tmp_path):
         (folder / "mine.py").write_text(
             f"def cost(path, point, gain, axis):\n    return {sign} * gain * (path - point)[..., 0, axis]"
         )
-        assert load(folder, text).steer(np.zeros((1, 1, 2)), context={"g": 3}).costs.item() == -6 * sign
+        assert (
+            load(folder, text).steer(np.zeros((1, 1, 2)), context={"g": 3}).costs.item()
+            == -6 * sign
+        )
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("tolerance", "tolerence", r"rules.yaml:5: objectives\[0\].tolerence: unknown key. Did you mean 'tolerance'"),
+        (
+            "tolerance",
+            "tolerence",
+            r"rules.yaml:5: objectives\[0\].tolerence: unknown key. Did you mean 'tolerance'",
+        ),
         ("max_step", "maxstep", "rules.yaml:1: maxstep: unknown key. Did you mean 'max_step'"),
-        ("spheres", "sphere", r":4: objectives\[0\].cost.sphere: unknown key. Did you mean 'spheres'"),
+        (
+            "spheres",
+            "sphere",
+            r":4: objectives\[0\].cost.sphere: unknown key. Did you mean 'spheres'",
+        ),
         ("center", "centre", r":4: .*spheres\[0\] must have just the keys"),
         ("smoothness", "smoothnes", r":7: objectives\[1\].cost.type: .*Did you mean 'smoothness'"),
         ("1e-3", "0,001", ":5: .*valid number, but found '0,001'"),
@@ -98,10 +116,18 @@ def test_own_costs_come_from_the_configs_folder_with_their_arguments(tmp_path):
         ("name: smooth", "name: a\n    name: b", ":7: not valid YAML: found duplicate key"),
         ("    tolerance", "\ttolerance", ":5: not valid YAML"),
         ("{type: smoothness}", "{type: speed_limit, limit: 1}", "needs the key 'dt'"),
-        ("{type: smoothness}", "{type: clearance, map: gone.yaml}", r":7: .*map: Cannot read .*gone.yaml"),
+        (
+            "{type: smoothness}",
+            "{type: clearance, map: gone.yaml}",
+            r":7: .*map: Cannot read .*gone.yaml",
+        ),
         ("{type: smoothness}", "nowhere:cost", ":7: .*cannot import 'nowhere:cost'"),
         ("{type: smoothness}", "!!python/object/apply:os.getcwd []", ":7: not valid YAML"),
-        ("objectives", "edit: {type: spline, fit: no}\nobjectives", ":2: edit.fit: expected true or false"),
+        (
+            "objectives",
+            "edit: {type: spline, fit: no}\nobjectives",
+            ":2: edit.fit: expected true or false",
+        ),
         ("objectives", "format_version: 2\nobjectives", ":2: format_version"),
         (SIMPLE, "", "expected a mapping with max_step, objectives"),
         (SIMPLE, "a: &a [*a]", "over a million"),

@@ -52,11 +52,20 @@ def test_the_returned_trajectory_is_the_checked_one_in_the_robots_frame():
     pose = {"origin": ls.per_robot([[10, 0], [0, 0]]), "heading": np.pi / 2}
     steered = navdp.steer_policy(Policy(), [clear_of(10, 2, 0.5, hard=True)], context=lambda: pose)
     every, values, chosen, worst = predict(steered)
-    assert (every.shape, values.shape, chosen.shape, worst.shape) == ((2, 16, 24, 3), (2, 16), (2, 2, 24, 3), (2, 2, 24, 3))
+    assert (every.shape, values.shape, chosen.shape, worst.shape) == (
+        (2, 16, 24, 3),
+        (2, 16),
+        (2, 2, 24, 3),
+        (2, 2, 24, 3),
+    )
     decision = steered.decision
     in_world = np.stack([10 - chosen[0, 0, :, 1], chosen[0, 0, :, 0]], axis=1)
     np.testing.assert_allclose(in_world, decision.paths[0, decision.index[0]], atol=1e-5)
-    assert np.linalg.norm(in_world - (10, 2), axis=1).min() >= 0.5 > 0.5 - decision.costs_before[0, :, 0].min()
+    assert (
+        np.linalg.norm(in_world - (10, 2), axis=1).min()
+        >= 0.5
+        > 0.5 - decision.costs_before[0, :, 0].min()
+    )
     assert decision.index[1] == values[1].argmax()  # Nothing else tells that robot's plans apart.
     assert (steered.policy.encodings, chosen.flags.writeable) == (1, False)
 
@@ -87,7 +96,9 @@ def test_the_stop_rules_sideways_target_is_used_only_where_it_is_safe(obstacle_y
 
 
 def test_the_papers_objectives_steer_off_a_lawn():
-    lawn = ls.fields.RiskField.ramp(ls.fields.from_polygons([[(2, -0.1), (3, -0.1), (3, 2), (2, 2)]], 0.05))
+    lawn = ls.fields.RiskField.ramp(
+        ls.fields.from_polygons([[(2, -0.1), (3, -0.1), (3, 2), (2, 2)]], 0.05)
+    )
     ground = ls.fields.RiskField(np.zeros((200, 200)), 0.1, (-10, -10))
     steered = navdp.steer_policy(Policy(), ls.navigation.paper_objectives(ground, lawn))
     predict(steered)

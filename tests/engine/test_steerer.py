@@ -237,7 +237,9 @@ def test_names_load_lazily_and_all_exist():
 @pytest.mark.parametrize("edit", [ls.edits.Direct(), ls.edits.Spline()])
 def test_frozen_rows_are_never_edited(rule, edit):
     actions = wavy_paths().diff(dim=1, prepend=torch.zeros(8, 1, 2))
-    steerer = ls.Steerer([pillar()], max_step=0.1, decoder=ls.decoders.Deltas(), edit=edit, rule=RULES[rule](1))
+    steerer = ls.Steerer(
+        [pillar()], max_step=0.1, decoder=ls.decoders.Deltas(), edit=edit, rule=RULES[rule](1)
+    )
     decision = steerer.steer(actions, frozen_rows=3)
     assert torch.equal(decision.candidates[:, :3], actions[:, :3])
     assert decision.costs.mean() < 0.5 * decision.costs_before.mean()

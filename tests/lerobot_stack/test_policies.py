@@ -20,7 +20,11 @@ def policy(request, tmp_path_factory):
 
 def wrap(policy, steerer, *, relative=False, **options):
     before, after = make_processors(policy, relative=relative)
-    return steer_policy(policy, steerer, preprocessor=before, postprocessor=after, **options), before, after
+    return (
+        steer_policy(policy, steerer, preprocessor=before, postprocessor=after, **options),
+        before,
+        after,
+    )
 
 
 def below_the_state(**options):
@@ -30,11 +34,16 @@ def below_the_state(**options):
         return (path[..., 0] - (x - 150)).relu().norm(dim=-1)
 
     objective = ls.Objective("ceiling", ceiling, target=0.0, hard=True)
-    return ls.Steerer([objective], max_step=100, decoder=ls.decoders.Absolute(dims=(0, 1)), **options)
+    return ls.Steerer(
+        [objective], max_step=100, decoder=ls.decoders.Absolute(dims=(0, 1)), **options
+    )
 
 
 def own_x(observation):
-    return {"x": ls.per_robot(observation[STATE][:, 0]), "origin": ls.per_robot(observation[STATE][:, :2])}
+    return {
+        "x": ls.per_robot(observation[STATE][:, 0]),
+        "origin": ls.per_robot(observation[STATE][:, :2]),
+    }
 
 
 def noise_for(policy, rows):
@@ -54,7 +63,10 @@ def test_with_nothing_to_steer_it_acts_as_the_policy_does(policy, window):
     policy.reset()
     for _ in range(6):
         batch, noise = before(observe(2)), noise_for(policy, 2)
-        assert torch.equal(steered.select_action(dict(batch), noise=noise), policy.select_action(dict(batch), noise=noise))
+        assert torch.equal(
+            steered.select_action(dict(batch), noise=noise),
+            policy.select_action(dict(batch), noise=noise),
+        )
     assert isinstance(steered, type(policy))
     assert steered.state_dict().keys() == policy.state_dict().keys()
 
@@ -63,24 +75,36 @@ def test_candidates_share_one_encoding_and_match_a_repeated_batch(policy):
     steered, before, after = wrap(policy, MET, candidates=3)
     batch, noise = offline(policy, before(observe(2))), noise_for(policy, 6)
     is_flow = policy.name in FLOWS
-    model, encoder = (policy.model, "embed_prefix") if is_flow else (policy.diffusion, "_prepare_global_conditioning")
-    with patch.object(type(model), encoder, autospec=True, side_effect=getattr(type(model), encoder)) as spy:
+    model, encoder = (
+        (policy.model, "embed_prefix")
+        if is_flow
+        else (policy.diffusion, "_prepare_global_conditioning")
+    )
+    with patch.object(
+        type(model), encoder, autospec=True, side_effect=getattr(type(model), encoder)
+    ) as spy:
         steered.predict_action_chunk(batch, noise=noise)
     assert spy.call_count == 1
     assert len(spy.call_args.args[3] if is_flow else spy.call_args.args[1][STATE]) == 2
 
     policy.reset()
-    repeated = {k: v.repeat_interleave(3, dim=0) for k, v in batch.items() if isinstance(v, torch.Tensor)}
+    repeated = {
+        k: v.repeat_interleave(3, dim=0) for k, v in batch.items() if isinstance(v, torch.Tensor)
+    }
     expected = after(policy.predict_action_chunk(repeated, noise=noise))
     seen = steered.decision.candidates
     assert seen.shape == (2, 3, 8 if is_flow else 7, 3)  # No padding, and no row in the past.
-    torch.testing.assert_close(seen.flatten(0, 1)[:, : expected.shape[1]], expected, atol=1e-2, rtol=1e-4)
+    torch.testing.assert_close(
+        seen.flatten(0, 1)[:, : expected.shape[1]], expected, atol=1e-2, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("relative", [False, True])
 @pytest.mark.parametrize("window", [None, ls.Window(1)])
 def test_what_is_executed_is_what_was_checked_in_physical_units(policy, relative, window):
-    steered, before, after = wrap(policy, below_the_state(), relative=relative, candidates=3, context=own_x, window=window)
+    steered, before, after = wrap(
+        policy, below_the_state(), relative=relative, candidates=3, context=own_x, window=window
+    )
     for step in range(8):
         observation = observe(2)
         if step % 4 == 0:
@@ -122,7 +146,9 @@ def test_environments_reset_one_by_one(policy):
     assert (steered.decision.costs[0] > 0).all()
     assert (steered.decision.costs[1] == 0).all()
     if policy.name == "diffusion":
-        assert torch.equal(steered._queues[STATE][0], torch.stack([first[STATE][0], second[STATE][1]]))
+        assert torch.equal(
+            steered._queues[STATE][0], torch.stack([first[STATE][0], second[STATE][1]])
+        )
     with pytest.raises(ls.InputError, match="there are 2"):
         steered.reset(2)
     steered.reset()
@@ -135,7 +161,9 @@ def test_beside_real_time_chunking(name, tmp_path):
     steered, before, _ = wrap(policy, MET, candidates=1)
     batch, noise = before(observe(1)), noise_for(policy, 1)
     timing = {"prev_chunk_left_over": torch.randn(6, 3), "inference_delay": 2}
-    chunk, expected = (p.predict_action_chunk(dict(batch), noise=noise, **timing) for p in (steered, policy))
+    chunk, expected = (
+        p.predict_action_chunk(dict(batch), noise=noise, **timing) for p in (steered, policy)
+    )
     assert torch.equal(chunk[:, 2:], expected[:, 2:])
 
     lower = ls.Steerer([ls.Objective("lower", lambda path: path[..., 0].mean(-1))], max_step=10)
@@ -152,11 +180,21 @@ def test_what_cannot_be_steered_is_refused_by_name(tmp_path):
     policy = make_policy("diffusion", tmp_path)
     before, after = make_processors(policy)
     processors = {"preprocessor": before, "postprocessor": after}
-    config = ACTConfig(input_features={SCENE: FEATURES[SCENE]}, output_features=policy.config.output_features, dim_model=16, device="cpu")
+    config = ACTConfig(
+        input_features={SCENE: FEATURES[SCENE]},
+        output_features=policy.config.output_features,
+        dim_model=16,
+        device="cpu",
+    )
     with pytest.raises(ls.InputError, match="ACTPolicy cannot be steered"):
         steer_policy(ACTPolicy(config), MET, **processors)
     with pytest.raises(ls.InputError, match="no statistics for the action"):
-        steer_policy(policy, MET, preprocessor=before, postprocessor=make_pre_post_processors(policy.config)[1])
+        steer_policy(
+            policy,
+            MET,
+            preprocessor=before,
+            postprocessor=make_pre_post_processors(policy.config)[1],
+        )
     after.steps = [*after.steps, IdentityProcessorStep()]
     with pytest.raises(ls.InputError, match="IdentityProcessorStep would change actions"):
         steer_policy(policy, MET, **processors)

@@ -11,7 +11,9 @@ POSE = (1.0, -2.0, 0.7)
 
 def placed(points, pose=POSE):
     x, y, yaw = pose
-    return np.asarray(points) @ np.array([[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]]) + (x, y)
+    return np.asarray(points) @ np.array(
+        [[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]]
+    ) + (x, y)
 
 
 def block_map(value=100, **options):
@@ -37,7 +39,9 @@ def test_distances_are_within_half_a_cell_of_the_cells_own_squares():
 
     def to_squares(mask):
         centres = (np.argwhere(mask)[:, ::-1] + 0.5) * 0.1 - 0.1
-        return np.linalg.norm((np.abs(points[:, None] - centres) - 0.05).clip(0), axis=2).min(axis=1)
+        return np.linalg.norm((np.abs(points[:, None] - centres) - 0.05).clip(0), axis=2).min(
+            axis=1
+        )
 
     walled = np.pad(occupied, 1, constant_values=True)
     expected = to_squares(walled) - to_squares(~walled)
@@ -54,7 +58,11 @@ def test_unknown_cells_and_the_outside_are_obstacles_but_not_part_of_a_mask():
     assert at(KeepOut(block_map()), 9, 1.5) == pytest.approx(-6.0, abs=0.06)
     assert at(Clearance(block_map(-1, unknown="free")), 2, 1.5) < 0
     assert at(Clearance(block_map(outside="free")), 9, 1.5) < 0
-    assert at(Clearance(block_map(40)), 2, 1.5) > 0 > at(Clearance(block_map(40, threshold=50)), 2, 1.5)
+    assert (
+        at(Clearance(block_map(40)), 2, 1.5)
+        > 0
+        > at(Clearance(block_map(40, threshold=50)), 2, 1.5)
+    )
 
 
 @pytest.mark.parametrize(
@@ -82,7 +90,11 @@ def test_no_path_jumps_a_wall_of_one_cell(waypoints):
 
 @pytest.mark.parametrize(
     "cost",
-    [KeepOut(block_map()), DistanceOn(block_map()), FootprintRisk(RiskField.ramp(block_map()), radius=0.15)],
+    [
+        KeepOut(block_map()),
+        DistanceOn(block_map()),
+        FootprintRisk(RiskField.ramp(block_map()), radius=0.15),
+    ],
 )
 def test_a_path_deep_inside_a_region_finds_the_way_out(cost, device):
     steerer = ls.Steerer([ls.Objective("out", cost, hard=True)], max_step=0.15, iterations=25)
@@ -90,7 +102,9 @@ def test_a_path_deep_inside_a_region_finds_the_way_out(cost, device):
 
 
 def test_keep_in_draws_a_path_back_and_sees_the_gap_between_two_rooms():
-    steerer = ls.Steerer([ls.Objective("in", KeepIn(block_map(), radius=0.1), hard=True)], max_step=0.2)
+    steerer = ls.Steerer(
+        [ls.Objective("in", KeepIn(block_map(), radius=0.1), hard=True)], max_step=0.2
+    )
     assert steerer.steer(line((1.5, 2.5), 2.6)).action[:, 1].max() <= 1.91
     rooms = KeepIn(boxes=[[0, 0, 1, 1], [2, 0, 3, 1]])
     assert rooms(torch.tensor([[0.5, 0.5], [2.5, 0.5]])) == pytest.approx(0.5)
@@ -114,18 +128,28 @@ def test_footprint_risk_is_the_discounted_mean_of_the_worst_fifth_of_the_disc(le
     expected = 0
     for step, (column, row) in enumerate(places):
         disc = np.sort(surrounded[np.hypot(rows - row, columns - column) <= 4])[::-1]
-        expected += 0.8**step * (disc * (0.2 * len(disc) - np.arange(len(disc))).clip(0, 1)).sum() / (0.2 * len(disc))
+        expected += (
+            0.8**step
+            * (disc * (0.2 * len(disc) - np.arange(len(disc))).clip(0, 1)).sum()
+            / (0.2 * len(disc))
+        )
     cost = FootprintRisk(RiskField(cells, 0.1, POSE), discount=0.8)
-    assert cost(placed((places + 0.5) * 0.1)).item() == pytest.approx(expected, rel=1e-3 if len(levels) == 3 else 0.02)
+    assert cost(placed((places + 0.5) * 0.1)).item() == pytest.approx(
+        expected, rel=1e-3 if len(levels) == 3 else 0.02
+    )
 
 
 def test_risk_is_zero_on_clear_ground_and_not_where_nothing_is_known():
     cells = np.zeros((40, 40))
     cells[25:] = np.nan
     cost = FootprintRisk(RiskField(cells, 0.1))
-    assert [at(cost, 2, 1), at(cost, 2, 3.2), at(cost, 50, 1)] == pytest.approx([0, 0.5, 1], abs=1e-5)
+    assert [at(cost, 2, 1), at(cost, 2, 3.2), at(cost, 50, 1)] == pytest.approx(
+        [0, 0.5, 1], abs=1e-5
+    )
     assert at(cost, 2, 1) == 0
-    assert RiskField.ramp(block_map(), 0.4)([[2, 0.7], [2, 1.0], [2, 1.1], [2, 1.5]]).tolist() == pytest.approx([0, 0.5, 0.75, 1], abs=1e-5)
+    assert RiskField.ramp(block_map(), 0.4)(
+        [[2, 0.7], [2, 1.0], [2, 1.1], [2, 1.5]]
+    ).tolist() == pytest.approx([0, 0.5, 0.75, 1], abs=1e-5)
 
 
 def test_an_update_reaches_every_cost_and_a_refused_one_loses_nothing():
@@ -145,7 +169,10 @@ def test_an_update_reaches_every_cost_and_a_refused_one_loses_nothing():
 @pytest.mark.parametrize("from_context", [False, True])
 def test_each_robot_of_a_batch_has_its_own_map(from_context, device):
     maps = [block_map(), OccupancyMap(np.eye(50, 90, dtype=bool), 0.07, (-0.5, 0, 0.1))]
-    stack, paths = ls.fields.stack(maps), (line((0.5, 3.5), 1.2) + 0.1 * torch.randn(2, 2, 16, 2)).double().to(device)
+    stack, paths = (
+        ls.fields.stack(maps),
+        (line((0.5, 3.5), 1.2) + 0.1 * torch.randn(2, 2, 16, 2)).double().to(device),
+    )
 
     def steer(source, candidates):
         cost = Clearance(ls.FromContext("site") if from_context else source, radius=0.1)
@@ -167,7 +194,10 @@ def test_updates_do_not_recompile_and_the_compiled_path_follows_them(device):
     def own_cost(path):  # With tensors made from literals, which the compiled loop must keep.
         return (site(path) * path.new_tensor([1.0, 0.5] * 8)).sum(-1)
 
-    objectives = [ls.Objective("walls", Clearance(site)), ls.Objective("own", own_cost, guide=False)]
+    objectives = [
+        ls.Objective("walls", Clearance(site)),
+        ls.Objective("own", own_cost, guide=False),
+    ]
     compiled, eager = (ls.Steerer(objectives, max_step=0.1, compile=c) for c in (True, False))
     paths = (line((0.5, 3.5), 1.2) + 0.1 * torch.randn(3, 16, 2)).double().to(device)
     compiled.steer(paths)

@@ -20,7 +20,11 @@ def test_it_recovers_gain_and_lag_and_reports_the_real_error():
     np.testing.assert_allclose(fit.decoder.gain, 0.12, atol=0.003)
     np.testing.assert_allclose(fit.decoder.lag, 0.54, atol=0.01)
     gaps = [
-        fit.decoder(actions[-1, k : k + 10], origin=positions[-1, k], motion=positions[-1, k] - positions[-1, k - 1]).numpy()
+        fit.decoder(
+            actions[-1, k : k + 10],
+            origin=positions[-1, k],
+            motion=positions[-1, k] - positions[-1, k - 1],
+        ).numpy()
         - positions[-1, k + 1 : k + 11]
         for k in range(1, 70)
     ]
@@ -31,8 +35,12 @@ def test_it_recovers_gain_and_lag_and_reports_the_real_error():
 
 def test_it_explains_much_of_a_real_arms_lag(shared_data):
     with np.load(shared_data / "d3il" / "d3il_avoiding_demos.npz") as data:
-        wanted, measured = (np.split(data[k], data["episode_offsets"][1:-1]) for k in ("desired_xy", "measured_xy"))
-    fit = ls.decoders.fit_lag([np.diff(path, axis=0) for path in wanted], measured, horizon=16, order=2)
+        wanted, measured = (
+            np.split(data[k], data["episode_offsets"][1:-1]) for k in ("desired_xy", "measured_xy")
+        )
+    fit = ls.decoders.fit_lag(
+        [np.diff(path, axis=0) for path in wanted], measured, horizon=16, order=2
+    )
     assert fit.rms < 0.7 * fit.nominal_rms
 
 

@@ -17,9 +17,15 @@ def test_values_are_in_physical_units():
     assert SpeedLimit(1.5, dt=0.2)(PATH, lead_in=[-0.9, 0]) == pytest.approx(3.5)
     assert AccelerationLimit(0, dt=0.1)(PATH) == pytest.approx(0.2**0.5 * 100)
     assert AccelerationLimit(0, dt=1, motion=[-2, 0])(PATH, lead_in=[0, 0]) == pytest.approx(2.1)
-    assert FollowPath([[0, 1], [0.2, 1], [0.2, 1]])(PATH) == pytest.approx((1 + 1.01**0.5 + 0.37**0.5) / 3)
+    assert FollowPath([[0, 1], [0.2, 1], [0.2, 1]])(PATH) == pytest.approx(
+        (1 + 1.01**0.5 + 0.37**0.5) / 3
+    )
     assert Consistency(1)(PATH, previous_path=PATH) == pytest.approx(0.3)
-    assert Consistency(1)(PATH, previous_path=None) == Consistency(1)(PATH, previous_path=PATH * np.nan) == 0
+    assert (
+        Consistency(1)(PATH, previous_path=None)
+        == Consistency(1)(PATH, previous_path=PATH * np.nan)
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -27,7 +33,9 @@ def test_values_are_in_physical_units():
     [SpeedLimit(1, dt=0.5), AccelerationLimit(1, dt=0.5), FollowPath(ROUTE), Consistency(1, ROUTE)],
 )
 def test_gradients_match_finite_differences(cost):
-    assert torch.autograd.gradcheck(cost, torch.randn(5, 4, 2, dtype=torch.float64, requires_grad=True))
+    assert torch.autograd.gradcheck(
+        cost, torch.randn(5, 4, 2, dtype=torch.float64, requires_grad=True)
+    )
 
 
 def test_limits_hold_while_a_goal_pulls():
@@ -61,7 +69,11 @@ def test_consistency_stops_the_flip_flop():
 def test_consistency_never_outranks_safety():
     steady, paths = ls.Objective("steady", Consistency(0)), wavy_paths()
     through_the_pillar = paths[0] * torch.tensor([1, 0])
-    decision = ls.Steerer([pillar(), steady], max_step=0.1).steer(paths, context={"previous_path": through_the_pillar})
+    decision = ls.Steerer([pillar(), steady], max_step=0.1).steer(
+        paths, context={"previous_path": through_the_pillar}
+    )
     assert decision.satisfied.all()
-    with pytest.raises(ls.InputError, match="'steady' would keep the previous plan at the expense of 'pillar'"):
+    with pytest.raises(
+        ls.InputError, match="'steady' would keep the previous plan at the expense of 'pillar'"
+    ):
         ls.Steerer([steady, pillar()], max_step=0.1)

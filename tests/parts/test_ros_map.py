@@ -5,13 +5,21 @@ from PIL import Image
 import lexsteer as ls
 from lexsteer.fields import load_ros_map
 
-HEADER = {"resolution": "5e-2", "origin": [1, 2, 0.5], "negate": 0, "occupied_thresh": 0.65, "free_thresh": 0.196}
+HEADER = {
+    "resolution": "5e-2",
+    "origin": [1, 2, 0.5],
+    "negate": 0,
+    "occupied_thresh": 0.65,
+    "free_thresh": 0.196,
+}
 GREYS = np.array([[0, 89, 90, 128, 205, 206, 254]], dtype=np.uint8)
 TRINARY = [100, 100, -1, -1, -1, 0, 0]
 
 
 def write_map(folder, image, name="map.png", **header):
-    image.save(folder / name) if isinstance(image, Image.Image) else (folder / name).write_bytes(image)
+    image.save(folder / name) if isinstance(image, Image.Image) else (folder / name).write_bytes(
+        image
+    )
     lines = [f"{k}: {v}" for k, v in ({"image": name} | HEADER | header).items() if v is not None]
     (folder / "map.yaml").write_text("\n".join(lines))
     return folder / "map.yaml"
@@ -42,7 +50,9 @@ def test_nav2s_test_map_has_row_zero_at_the_bottom(ending, shared_data, tmp_path
     image = (shared_data / "ros_maps" / "nav2_testmap" / f"testmap.{ending}").read_bytes()
     expected = np.zeros((10, 10))
     expected[1:, 0] = expected[1:3, :4] = expected[1:3, 6:9] = expected[5:9, 6:8] = 100
-    np.testing.assert_array_equal(load_ros_map(write_map(tmp_path, image, f"m.{ending}")).cells, expected)
+    np.testing.assert_array_equal(
+        load_ros_map(write_map(tmp_path, image, f"m.{ending}")).cells, expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,7 +86,9 @@ def test_images_as_editors_save_them(image, name, tmp_path):
     assert load_ros_map(write_map(tmp_path, image, name)).cells.tolist() == [TRINARY]
 
 
-@pytest.mark.parametrize(("mode", "expected"), [("trinary", [100, -1]), ("scale", [100, -1]), ("raw", [0, 0])])
+@pytest.mark.parametrize(
+    ("mode", "expected"), [("trinary", [100, -1]), ("scale", [100, -1]), ("raw", [0, 0])]
+)
 def test_a_pixel_that_is_not_opaque_is_unknown(mode, expected, tmp_path):
     image = Image.fromarray(np.array([[[0, 255], [0, 254]]], dtype=np.uint8))
     assert load_ros_map(write_map(tmp_path, image, mode=mode)).cells.tolist() == [expected]

@@ -37,13 +37,16 @@ def bench(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
     ] = None,
+    cuda: Annotated[bool, typer.Option("--cuda", help="For speed: time on the GPU.")] = False,
 ) -> None:
     """Compare steering methods on a task, or time the engine."""
     if task == "speed":
         if methods or tuning_episodes or sweeps or compile or workers or scheduler:
-            raise InputError("bench speed takes only --episodes, --repeats, --seed and --out.")
-        _time_engine(episodes, repeats, seed, out)
+            raise InputError("bench speed takes only --episodes, --repeats, --seed, --out, --cuda.")
+        _time_engine(episodes, repeats, seed, out, "cuda" if cuda else "cpu")
         return
+    if cuda:
+        raise InputError("--cuda is for bench speed. The tasks run on the CPU.")
     if workers and scheduler:
         raise InputError("--workers counts local processes. Leave it out with --scheduler.")
 
@@ -88,13 +91,15 @@ def _print_results(methods: dict[str, Any], out: Path) -> None:
         typer.echo(message, err=True)
 
 
-def _time_engine(scenes: int | None, repeats: int, seed: int, out: Path | None) -> None:
+def _time_engine(
+    scenes: int | None, repeats: int, seed: int, out: Path | None, device: str
+) -> None:
     from lexsteer.benchmarks.speed import timing
 
     if out is not None and (out / "results.json").exists():
         raise InputError(f"{out} already holds results. Choose a new --out folder.")
     with progress_bars() as progress:
-        results = timing.measure(scenes or timing.SCENES, repeats, seed, progress)
+        results = timing.measure(scenes or timing.SCENES, repeats, seed, progress, device)
     for name, workload in results["workloads"].items():
         typer.echo(f"\n{name}: {workload['description']}")
         print_table(*timing.table(workload))

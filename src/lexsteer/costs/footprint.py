@@ -1,6 +1,5 @@
 """The paper's navigation cost: the risk under the robot's footprint, along the horizon."""
 
-import torch
 from torch import Tensor
 
 from lexsteer.costs.maps import bind_map, check_map, grid_in
@@ -49,9 +48,17 @@ class FootprintRisk(GuidedCost):
         )
         return arguments
 
+    def compute(self, path: Tensor, /, **arguments: Tensor) -> Tensor:
+        return self._discounted(grid_in(arguments, path.shape[-1]).tracked(path)[0])
+
     def cost_and_guide(
         self, path: Tensor, /, target: Tensor, **arguments: Tensor
     ) -> tuple[Tensor, Tensor]:
-        weights = path.new_tensor([self.discount**step for step in range(path.shape[-2])])
-        cost, guide = (grid_in(arguments, path.shape[-1])(path) * weights).sum(-1).unbind()
-        return cost, torch.where(cost > target, guide, cost)
+        guides, layers = grid_in(arguments, path.shape[-1]).tracked(path, layer=1)
+        cost, guide = self._discounted(layers[0]), self._discounted(guides)
+        # The guide is the greater. Within the target it takes the cost's value, to stay within too.
+        return cost, guide + (cost - guide.detach()) * (cost <= target)
+
+    def _discounted(self, risks: Tensor) -> Tensor:
+        weights = risks.new_tensor([self.discount**step for step in range(risks.shape[-1])])
+        return (risks * weights).sum(-1)

@@ -73,14 +73,14 @@ def map_contact(grid: Grid, stretches: Stretches, samples: int) -> Contact:
     starts, travel = stretches.starts[:2], stretches.travel[:2]
     shares = torch.arange(samples + 1, dtype=starts.dtype, device=starts.device) / samples
     points = starts[:, None] + shares[:, None, None] * travel[:, None]
-    values, gradients = grid.look_up(points.flatten(1))
-    distances = values.view(points.shape[1:])
+    layers, *slopes = grid.look_up(points[0], points[1])
+    distances = layers[0]
     least, index = distances.min(0)
-    normals = gradients.view_as(points).gather(1, index.expand(2, 1, -1, -1))[:, 0]
+    normals = [slope.gather(0, index[None]) for slope in slopes]
     along = index.to(starts.dtype) / samples
 
     part = (travel * travel).sum(0).sqrt() / samples
     dip = ((distances[1:] + distances[:-1]).amin(0) - part) / 2 + _TRUSTED_DIP * grid.resolution
     along = torch.where(dip < least, along.clamp_min(0.5 / samples), along)
     least = stretches.beyond_the_robot(torch.minimum(least, dip), along)
-    return Contact(least, along, torch.cat([normals, torch.zeros_like(stretches.travel[2:])]))
+    return Contact(least, along, torch.cat([*normals, torch.zeros_like(stretches.travel[2:])]))

@@ -53,8 +53,13 @@ def match(tensor: Tensor, like: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=1024)
-def constant(values: float | tuple[float, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """A shared tensor of settings, made once for each device. Do not write to it."""
+def constant(
+    role: str, values: float | tuple[float, ...], dtype: torch.dtype, device: torch.device
+) -> Tensor:
+    """A shared tensor of settings, made once for each device. Do not write to it.
+
+    `role` keeps settings that happen to be equal apart: compiled code depends on which are one.
+    """
     with torch.inference_mode(False):
         return torch.tensor(values, dtype=dtype, device=device)
 

@@ -108,9 +108,11 @@ def bind_problem(
         position=arguments.call(decoder.position, like) if knows_position else None,
         bounds=_freeze(bounds, like, frozen_rows) if frozen_rows else bounds,
         subspace=edit.subspace(Layout(rows, path_shape, knows_position, like.dtype, like.device)),
-        settings=constant(settings, like.dtype, like.device),
-        max_step=constant(max_step, like.dtype, like.device),
-        max_deviation=constant(max_deviation, like.dtype, like.device) if max_deviation else None,
+        settings=constant("settings", settings, like.dtype, like.device),
+        max_step=constant("max_step", max_step, like.dtype, like.device),
+        max_deviation=constant("max_deviation", max_deviation, like.dtype, like.device)
+        if max_deviation
+        else None,
         output_dtype=batch.flat.dtype,
     )
 
@@ -118,7 +120,9 @@ def bind_problem(
 def _freeze(bounds: Tensor | None, actions: Tensor, rows: int) -> Tensor:
     """Bounds `(2, M, T, A)` that leave the first `rows` of each candidate no room at all."""
     if bounds is None:
-        bounds = constant((-torch.inf, torch.inf), actions.dtype, actions.device)[:, None, None]
+        bounds = constant("unlimited", (-torch.inf, torch.inf), actions.dtype, actions.device)[
+            :, None, None
+        ]
     frozen = bounds[:, None].expand(2, *actions.shape).clone()
     frozen[:, :, :rows] = finite_or_zero(actions).clamp(frozen[0], frozen[1])[:, :rows]
     return frozen

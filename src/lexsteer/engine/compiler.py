@@ -4,15 +4,17 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from types import FunctionType
 from typing import Any, TypeVar
 
 import torch
+from torch.utils._pytree import tree_flatten
 
 from lexsteer.engine.inductor import compile_graph
 
 Result = TypeVar("Result")
 
-# Steerers of the same structure and shapes share compiled code, so one function has many versions.
+# Steerers of the same layout share compiled code, with a version for each shape and each cost.
 _MAX_VERSIONS = 256
 _OWN_GLOBAL = re.compile(r"G\['(?!__import_)|G\['__import_(lexsteer|torch)(_dot_|')")
 
@@ -22,6 +24,10 @@ class Compiler:
 
     def __init__(self) -> None:
         self.failed = False
+        self._compiled: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+    def __reduce__(self) -> tuple[type["Compiler"], tuple[()]]:
+        return Compiler, ()  # Compiled code stays behind when a steerer is copied or pickled.
 
     def run(
         self,
@@ -34,7 +40,11 @@ class Compiler:
         if self.failed:
             return eager()
         try:
-            result: Result = _call(_compiled(function, device.type), arguments)
+            key = (function, device.type)
+            if key not in self._compiled:
+                leaves, structure = tree_flatten(arguments)
+                self._compiled[key] = _compiled(*key, str(structure), tuple(map(type, leaves)))
+            result: Result = _call(self._compiled[key], arguments)
         except Exception as error:
             reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
         else:
@@ -67,7 +77,11 @@ def _call(compiled: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 
 
 @cache
-def _compiled(function: Callable[..., Any], device_type: str) -> Callable[..., Any]:
+def _compiled(
+    function: Callable[..., Any], device_type: str, *layout: object
+) -> Callable[..., Any]:
+    """Dynamo keeps versions by code object, and fails if it compares those of another `layout`."""
+    function = FunctionType(function.__code__.replace(), function.__globals__)
     backend = partial(compile_graph, device_type=device_type)
     options: dict[str, Any] = {"guard_filter_fn": _worth_checking}
     return torch.compile(function, fullgraph=True, dynamic=False, backend=backend, options=options)

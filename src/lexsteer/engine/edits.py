@@ -23,6 +23,7 @@ class Subspace(NamedTuple):
     on_path: bool  # whether the rows are waypoints; otherwise they are the actions
     perpendicular: bool = False
     basis: Tensor | None = None  # (T, K); None makes each row its own parameter
+    to_tangents: Tensor | None = None  # (K, T), from a path that starts at zero, with a basis
     movable: Tensor | None = None  # (T, 1), zero for pinned rows
     fit_error: Tensor | None = None  # (T, T), from a path to its fit minus itself
 
@@ -34,10 +35,12 @@ class Subspace(NamedTuple):
             gradients = matmul(self.basis.T, gradients)
         if not self.perpendicular:
             return gradients
-        before = torch.cat([path[:, :1] if position is None else position, path[:, :-1]], dim=1)
-        tangents = torch.cat([path[:, 1:], path[:, -1:]], dim=1) - before
-        if self.basis is not None:
-            tangents = matmul(self.basis.T, tangents)
+        first = path[:, :1] if position is None else position
+        if self.to_tangents is None:
+            before = torch.cat([first, path[:, :-1]], dim=1)
+            tangents = torch.cat([path[:, 1:], path[:, -1:]], dim=1) - before
+        else:
+            tangents = matmul(self.to_tangents, path - first)
         # Where the path stops or turns straight back it has no tangent, and may move any way.
         lengths = tangents.norm(dim=-1, keepdim=True)
         has_tangent = lengths > 1e-3 * lengths.amax(1, keepdim=True)
@@ -159,8 +162,13 @@ def _spline_subspace(edit: Spline, layout: Layout) -> Subspace:
         unpinned = identity - full[:, -1:] * identity[-1] if edit.pin_end else identity
         fit_error = (basis @ basis.pinverse() - identity) @ unpinned
         fit_error = fit_error.to(layout.device, layout.dtype)
-    basis = basis.to(layout.device, layout.dtype).contiguous()
-    return Subspace(on_path, perpendicular, basis, fit_error=fit_error)
+    # A control point's tangent is the path's, weighted as the point moves the waypoints.
+    padded = torch.cat([torch.zeros_like(basis[:1]), basis, -basis[-1:]])
+    to_tangents = (padded[:-2] - padded[2:]).T
+    basis, to_tangents = (
+        m.to(layout.device, layout.dtype).contiguous() for m in (basis, to_tangents)
+    )
+    return Subspace(on_path, perpendicular, basis, to_tangents, fit_error=fit_error)
 
 
 def _waypoints(edit: Direct | Spline, layout: Layout) -> int:

@@ -19,14 +19,17 @@ def compile_graph(module: GraphModule, inputs: list[Any], *, device_type: str) -
     # Costs must see actions rounded to the output's dtype, which inductor would skip.
     options: dict[str, Any] = {"emulate_precision_casts": True}
     if device_type == "cpu":
-        # The loops are a few elements long: explicit vector code would only take longer to build.
-        options |= {"cpp_wrapper": True, "cpp.simdlen": 1} | __import__("json").loads(__import__("os").environ.get("OPT","{}"))
+        # The loops are a few elements long: vector code would only take longer to build, and
+        # unrolled sums would compute their terms again.
+        options |= {"cpp_wrapper": True, "cpp.simdlen": 1, "unroll_reductions_threshold": 3}
     _copy_loop_inputs(module)
     return compile_fx(module, inputs, inner_compile=lower, config_patches=options)
 
 
 def _loops(module: GraphModule) -> list[Node]:
-    return list(module.graph.find_nodes(op="call_function", target=torch.ops.higher_order.while_loop))
+    return list(
+        module.graph.find_nodes(op="call_function", target=torch.ops.higher_order.while_loop)
+    )
 
 
 def _copy_loop_inputs(module: GraphModule) -> None:
@@ -34,7 +37,9 @@ def _copy_loop_inputs(module: GraphModule) -> None:
     for loop in _loops(module):
         reads: Any = loop.args[_READS]
         with module.graph.inserting_before(loop):
-            loop.update_arg(_READS, tuple(module.graph.call_method("clone", (read,)) for read in reads))
+            loop.update_arg(
+                _READS, tuple(module.graph.call_method("clone", (read,)) for read in reads)
+            )
     module.recompile()
 
 

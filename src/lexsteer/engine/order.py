@@ -29,14 +29,14 @@ class Order(NamedTuple):
         limits = map(sum, zip(targets, tolerances, strict=True))
         real_falls = [item.tolerance if item.target is None else 0.0 for item in objectives]
 
-        def column(values: Iterable[float]) -> Tensor:
-            return constant(tuple(values), like.dtype, like.device)
+        def column(role: str, values: Iterable[float]) -> Tensor:
+            return constant(role, tuple(values), like.dtype, like.device)
 
         return cls(
-            column(targets),
-            column(tolerances),
-            column(limits),
-            column(real_falls),
+            column("targets", targets),
+            column("tolerances", tolerances),
+            column("limits", limits),
+            column("real_falls", real_falls),
             tuple(item.hard for item in objectives),
             tuple(level for level, item in enumerate(objectives) if item.guide),
         )

@@ -168,7 +168,7 @@ class Steerer:
         """The iterations as a tensor, so that a new number needs no recompile; None if idle."""
         if iterations == 0 or not any(objective.guide for objective in self.objectives):
             return None
-        return constant(iterations, torch.long, torch.device("cpu"))
+        return constant("iterations", iterations, torch.long, torch.device("cpu"))
 
     def _run(self, function: Callable[..., Result], problem: Problem, *arguments: Any) -> Result:
         def eager() -> Result:

@@ -41,7 +41,12 @@ def waypoint_gains(problem: Problem, point: Point) -> Tensor:
 def step_from(problem: Problem, point: Point, start: Point, weights: Tensor) -> Tensor:
     """The actions after descending the gradients with `weights` `(M, G)`, within every limit."""
     step = -(weights[..., None, None] * point.gradients).sum(1)
-    offset = finite_or_zero(problem.as_action_offset(problem.subspace.expand(step), point.actions))
+    offset = finite_or_zero(problem.subspace.expand(step))
+    if problem.subspace.on_path and problem.bounds is None and problem.max_deviation is None:
+        # The step is the path's own movement, so it needs no decoding to be measured.
+        offset = offset * (problem.max_step / _furthest(offset)).clamp_max(1)[:, None, None]
+        return _moved(problem, point.actions, problem.as_action_offset(offset, point.actions))
+    offset = problem.as_action_offset(offset, point.actions)
     offset = _within_step(problem, point, _within_limits(problem, point, offset))
     if problem.max_deviation is not None:
         offset = _within_step(problem, point, _within_deviation(problem, point, start, offset))
@@ -133,5 +138,5 @@ def _movement(problem: Problem, point: Point, offset: Tensor) -> Tensor:
 
 def _furthest(path_offset: Tensor) -> Tensor:
     """The longest waypoint offset `(M,)` of `(M, T, ..., D)`, or of scalar waypoints `(M, T)`."""
-    lengths = path_offset.abs() if path_offset.ndim == 2 else path_offset.norm(dim=-1)
-    return lengths.flatten(1).amax(1)
+    squares = path_offset.square()
+    return (squares if squares.ndim == 2 else squares.sum(-1)).flatten(1).amax(1).sqrt()

@@ -26,7 +26,7 @@ class SignedDistance:
             inside |= cells < 0
         distances = signed_distance(np.pad(inside, 1, constant_values=self.includes_outside))
         distances *= resolution
-        return Grid.of(distances[..., None], resolution, origin, -1 if self.includes_outside else 1)
+        return Grid.of(distances[None], resolution, origin, -1 if self.includes_outside else 1)
 
 
 def signed_distance(inside: NDArray[np.bool_]) -> NDArray[np.float32]:

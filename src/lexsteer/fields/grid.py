@@ -70,7 +70,7 @@ class Field(ABC):
         tensor = points if isinstance(points, Tensor) else to_tensor(points, "points")
         tensor = tensor.to(working_dtype(tensor.dtype))
         cells, frame = self.grid(self.recipe, tensor.device)
-        return Grid(cells, frame.to(tensor.dtype))(tensor)[0]
+        return Grid(cells, frame.to(tensor.dtype)).tracked(tensor)[0]
 
     @abstractmethod
     def _convert(self, cells: NDArray[Any]) -> NDArray[Any]:
@@ -106,7 +106,7 @@ class Stack:
         """The maps' `grids` with a leading B, stacked again only after one was updated."""
         old, stacked = self._stacked.get(key, ([], None))
         if stacked is None or any(new is not kept for new, kept in zip(grids, old, strict=True)):
-            cells = pad_sequence([grid.cells for grid in grids], batch_first=True)
+            cells = pad_sequence([grid.cells.T for grid in grids], batch_first=True).mT.contiguous()
             stacked = Grid(cells, torch.stack([grid.frame for grid in grids]))
             self._stacked[key] = (grids, stacked)
         return stacked

@@ -7,34 +7,32 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lexsteer.engine.arrays import finite_or_zero
-
 Pose = tuple[float, float, float]
 
 
 class Grid(NamedTuple):
     """C layers of samples. The frame is a tensor too, so that moving a map recompiles nothing."""
 
-    cells: Tensor  # (at least H W, C), float32, row by row
-    frame: Tensor  # (12,), as `look_up` unpacks it
+    cells: Tensor  # (C, at least H W), float32, row by row
+    frame: Tensor  # (9,), as `look_up` unpacks it
 
     @classmethod
     def of(
         cls, layers: NDArray[Any], resolution: float, origin: Pose, slope_outside: float
     ) -> "Grid":
-        """From `layers` `(H, W, C)`, which have a rim of one cell around the map at `origin`.
+        """From `layers` `(C, H, W)`, which have a rim of one cell around the map at `origin`.
 
         Beyond that rim, values go on at `slope_outside` for each unit of distance.
         """
-        height, width, _ = layers.shape
+        _, height, width = layers.shape
         x, y, yaw = origin
         cos, sin = math.cos(yaw), math.sin(yaw)
         first_centre = (x - (cos - sin) * resolution / 2, y - (sin + cos) * resolution / 2)
-        to_cells = [value / resolution for value in (cos, sin, -sin, cos)]
+        to_cells = (cos / resolution, sin / resolution)
         # The last sample is aimed at from just inside, so that every point has four neighbours.
-        sizes = (width - 1.01, height - 1.01, 1, width)
+        sizes = (width - 1.01, height - 1.01, width)
         frame = [*first_centre, *to_cells, *sizes, slope_outside * resolution, resolution]
-        cells = torch.from_numpy(layers).float().flatten(0, 1)
+        cells = torch.from_numpy(layers).float().flatten(1)
         return cls(cells, torch.tensor(frame, dtype=torch.float64))
 
     @property
@@ -42,38 +40,46 @@ class Grid(NamedTuple):
         """The side of a cell."""
         return self.frame[-1]
 
-    def look_up(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """The values `(C, P)` at `points` `(2, P)`, and their gradients `(2, C, P)`."""
-        corner, to_cells, last, strides, (slope, _) = self.frame[:, None].split([2, 4, 2, 2, 2])
-        to_cells = to_cells.view(2, 2, 1)
-        place = (to_cells * (points - corner)).sum(1)
-        within = place.clamp_min(0).minimum(last)
-        cell = finite_or_zero(within).floor()
-        across, up = (within - cell).unbind()
+    def look_up(self, x: Tensor, y: Tensor, layer: int = 0) -> tuple[Tensor, Tensor, Tensor]:
+        """All layers' values `(C, ...)` at the points `(x, y)`, and one layer's x and y slopes.
 
-        steps = strides.long()
-        first = (cell.long() * steps).sum(0)
-        rows = torch.stack([first, first + steps[1]])
-        samples = self.cells[torch.stack([rows, rows + 1])].permute(0, 1, 3, 2).to(points.dtype)
-        left, right = samples.contiguous().unbind()
-        lower, upper = torch.lerp(left, right, across).unbind()
-        rise = upper - lower
-        slopes = torch.stack([torch.lerp(*(right - left).unbind(), up), rise])
+        It is written number by number, so that compiled, it is one pass over the points.
+        """
+        x0, y0, cos, sin, last_column, last_row, width, slope, _ = self.frame.unbind()
+        x, y = x - x0, y - y0
+        column, row = cos * x + sin * y, cos * y - sin * x
+        inner_column, inner_row = (
+            column.clamp_min(0).minimum(last_column),
+            row.clamp_min(0).minimum(last_row),
+        )
+        left, lower = (inner.nan_to_num().int() for inner in (inner_column, inner_row))
+        across, up = inner_column - left, inner_row - lower
 
-        beyond = place - within
-        distance = (beyond * beyond).sum(0).sqrt()
-        slopes = torch.where(beyond[:, None] == 0, slopes, (slope / distance * beyond)[:, None])
-        values = lower + up * rise + slope * distance
-        return values, (to_cells[..., None] * slopes[:, None]).sum(0)
+        stride = width.int()
+        below = lower * stride + left
+        corners = (below, below + 1, below + stride, below + stride + 1)
+        a, b, c, d = (self.cells[:, corner].to(x.dtype) for corner in corners)
+        bottom, top = a + across * (b - a), c + across * (d - c)
+        values = bottom + up * (top - bottom)
+        by_column, by_row = ((b - a) * (1 - up) + (d - c) * up)[layer], (top - bottom)[layer]
 
-    def __call__(self, points: Tensor) -> Tensor:
-        """The values `(C, ...)` at `points` `(..., D)`, by their first two coordinates.
+        past_column, past_row = column - inner_column, row - inner_row
+        distance = (past_column * past_column + past_row * past_row).sqrt()
+        rate = slope / distance
+        by_column = torch.where(past_column == 0, by_column, rate * past_column)
+        by_row = torch.where(past_row == 0, by_row, rate * past_row)
+        return (
+            values + slope * distance,
+            cos * by_column - sin * by_row,
+            sin * by_column + cos * by_row,
+        )
+
+    def tracked(self, points: Tensor, layer: int = 0) -> tuple[Tensor, Tensor]:
+        """At `points` `(..., D)`: one layer's values `(...)` with their gradient, and all without.
 
         Autograd sees one linear term, in place of all the steps of the look-up.
         """
-        columns = points.reshape(-1, points.shape[-1]).T[:2].contiguous()
-        fixed = columns.detach()
-        values, gradients = self.look_up(fixed)
-        return (values + (gradients * (columns - fixed)[:, None]).sum(0)).view(
-            -1, *points.shape[:-1]
-        )
+        x, y = points[..., 0], points[..., 1]
+        fixed_x, fixed_y = x.detach(), y.detach()
+        values, by_x, by_y = self.look_up(fixed_x, fixed_y, layer)
+        return values[layer] + by_x * (x - fixed_x) + by_y * (y - fixed_y), values

@@ -102,7 +102,7 @@ class Footprint:
         x, y, yaw = origin
         shift, cos, sin = reach * resolution, np.cos(yaw), np.sin(yaw)
         corner = (x - shift * (cos - sin), y - shift * (sin + cos), yaw)
-        return Grid.of(np.stack([risks, guide], axis=-1), resolution, corner, 0.0)
+        return Grid.of(np.stack([risks, guide]), resolution, corner, 0.0)
 
     def _worst_mean(self, padded: NDArray[Any], reach: int, resolution: float) -> NDArray[Any]:
         """The mean of the worst share w is the least, over t, of t + mean(max(risk - t, 0)) / w.

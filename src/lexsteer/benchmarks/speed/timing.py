@@ -21,13 +21,15 @@ _BLOCK = 10  # calls of one contender in a row: long enough to warm its caches, 
 
 
 def measure(
-    scenes: int, repeats: int, seed: int, progress: Progress, device: str = "cpu"
+    scenes: int, repeats: int, seed: int, progress: Progress, device: str
 ) -> dict[str, Any]:
     """Time every workload on `scenes` different inputs, `repeats` times each."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise ls.InputError("PyTorch sees no CUDA device here. Leave out --cuda.")
     torch.set_num_threads(1)
     place = torch.device(device)
     bar = progress.add_task("Loading PyTorch's compiler", total=len(WORKLOADS))
-    torch.compile(torch.sin, options={"cpp_wrapper": True})(torch.zeros(2, device=place))
+    _load_compiler(place)
     results: dict[str, Any] = {
         "format_version": 1,
         "machine": {"platform": platform.platform(), "torch": torch.__version__, "device": device},
@@ -55,7 +57,7 @@ def table(figures: dict[str, Any]) -> tuple[tuple[str, ...], list[tuple[str, ...
 
 def footnote(figures: dict[str, Any]) -> str:
     """One workload's compile time and memory, in words."""
-    note = f"Compiling took {figures['compile_s']:.1f} s, or less where PyTorch had it cached."
+    note = f"Compiling took {figures['compile_s']:.1f} s."
     if "map_update_ms" in figures:
         note += f"\nUpdating one map takes {figures['map_update_ms']:.1f} ms."
     before, after = figures["peak_mb_before"], figures["peak_mb_after"]
@@ -71,6 +73,19 @@ def save(results: dict[str, Any], folder: Path) -> Path:
     file = folder / "results.json"
     file.write_text(json.dumps(results, indent=2), encoding="utf-8")
     return file
+
+
+def _load_compiler(device: torch.device) -> None:
+    """Compile a loop of one gradient step, so that PyTorch's own modules do not count as ours."""
+
+    def descend(x: torch.Tensor) -> Any:
+        def step(point: torch.Tensor) -> Any:
+            return (point - torch.func.grad(lambda y: y.square().sum())(point) / 4,)
+
+        return torch.while_loop(lambda point: point.sum() > 1, step, (x,))
+
+    options: dict[str, Any] = {"cpp_wrapper": device.type == "cpu"}
+    torch.compile(descend, options=options)(torch.ones(2, device=device))
 
 
 def _time(workload: Workload, scenes: list[int], device: torch.device) -> dict[str, Any]:
