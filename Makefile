@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-lerobot lint
 
 demo: .venv/installed
 	$(BIN)/lexsteer demo --obstacle 0.45,-0.01,0.02
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# LeRobot needs Python 3.12, so it has an environment of its own, made by micromamba.
+test-lerobot: .venv-lerobot/installed
+	LEXSTEER_NEEDS_LEROBOT=1 .venv-lerobot/bin/python -m pytest tests/lerobot_stack
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -19,4 +23,10 @@ lint: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv-lerobot/installed: pyproject.toml
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-lerobot --channel conda-forge \
+		python=3.12 pytorch-cpu=2.13.0 "torchvision=0.28.0=cpu*" pip
+	.venv-lerobot/bin/python -m pip install --quiet --editable ".[lerobot]" "lerobot[dataset]==0.7.1" pytest
 	touch $@

@@ -29,7 +29,7 @@ EPISODES = 20
 
 
 class Table(gym.Env):
-    """The point jumps to each action. An episode remembers how near it came to the zone's centre."""
+    """The point jumps to each action. An episode remembers how near the zone it came."""
 
     metadata = {"render_fps": 10}  # noqa: RUF012
     task = task_description = "reach the goal"
@@ -109,10 +109,9 @@ def evaluate(name, policy, preprocessor, postprocessor):
     results = eval_policy(
         tables, policy, nothing, nothing, preprocessor, postprocessor, EPISODES, start_seed=0
     )
+    arrived = results["aggregated"]["pc_success"]
     entered = sum(nearest < ZONE["radius"] for nearest in tables.get_attr("nearest"))
-    print(
-        f"{name}: {results['aggregated']['pc_success']:.0f}% arrive, {entered} of {EPISODES} enter the zone"
-    )
+    print(f"{name}: {arrived:.0f}% arrive, {entered} of {EPISODES} enter the zone")
 
 
 def main(folder):

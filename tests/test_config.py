@@ -41,7 +41,8 @@ def test_every_built_in_part_can_be_written(tmp_path):
     (tmp_path / "maps").mkdir()
     Image.new("L", (80, 40), 254).save(tmp_path / "maps" / "site.pgm")
     (tmp_path / "maps" / "site.yaml").write_text(
-        "{image: site.pgm, resolution: 0.1, origin: [-2, -2, 0], negate: 0, occupied_thresh: 0.65, free_thresh: 0.2}"
+        "{image: site.pgm, resolution: 0.1, origin: [-2, -2, 0], negate: 0, "
+        "occupied_thresh: 0.65, free_thresh: 0.2}"
     )
     steerer = load(
         tmp_path,
@@ -51,11 +52,13 @@ max_step: 0.1
 max_deviation: 1
 iterations: 2
 on_violation: hold
-decoder: {type: lagged, gain: 0.5, lag: 0.5, motion: null, dims: [0, 1], rows: [1, null], limits: [-1, 1], rest: {2: 0}}
+decoder: {type: lagged, gain: 0.5, lag: 0.5, motion: null, dims: [0, 1],
+          rows: [1, null], limits: [-1, 1], rest: {2: 0}}
 edit: {type: spline, control_points: 5, pin_end: true}
 rule: {type: dynamic_barrier, step_size: 0.1}
 objectives:
-  - {name: a, cost: {type: clearance, map: maps/site.yaml, radius: {context: size}}, hard: yes, steps: [0, 4], on: path}
+  - {name: a, cost: {type: clearance, map: maps/site.yaml, radius: {context: size}},
+     hard: yes, steps: [0, 4], on: path}
   - {name: b, cost: {type: keep_out, map: {polygons: [[[3, 3], [4, 3], [4, 4]]], resolution: 0.1}}}
   - {name: c, cost: {type: keep_in, half_spaces: [{point: [9, 0], normal: [1, 0]}]}}
   - {name: d, cost: {type: distance_on, map: {path: maps/site.yaml, unknown: occupied}}}
@@ -76,12 +79,14 @@ objectives:
 
 
 def test_own_costs_come_from_the_configs_folder_with_their_arguments(tmp_path):
-    text = "max_step: 1\niterations: 0\nobjectives:\n  - {name: own, cost: {type: 'mine:cost', point: [1, 2], gain: {context: g}, axis: 1}}"
+    cost = "{type: 'mine:cost', point: [1, 2], gain: {context: g}, axis: 1}"
+    text = f"max_step: 1\niterations: 0\nobjectives:\n  - name: own\n    cost: {cost}"
     for sign in (1, -1):
         folder = tmp_path / str(sign)
         folder.mkdir()
         (folder / "mine.py").write_text(
-            f"def cost(path, point, gain, axis):\n    return {sign} * gain * (path - point)[..., 0, axis]"
+            "def cost(path, point, gain, axis):\n"
+            f"    return {sign} * gain * (path - point)[..., 0, axis]"
         )
         assert (
             load(folder, text).steer(np.zeros((1, 1, 2)), context={"g": 3}).costs.item()

@@ -159,5 +159,5 @@ def _draw_map(ax: Axes, field: Field, colour: str, zorder: float) -> None:
         transform=placed + ax.transData,
         zorder=zorder,
     )
-    image.set(data=shades, clim=(0, 1))
+    image.set(data=shades, clim=(0, 1), clip_path=ax.patch, in_layout=False)
     ax.add_image(image)

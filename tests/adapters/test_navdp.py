@@ -1,43 +1,11 @@
-"""The NavDP adapter. NavDP's licence keeps its code out of here, so a small policy stands in.
-
-It has the members that NavDP's class documents, and samples with a real diffusers scheduler.
-"""
-
 import numpy as np
 import pytest
-import torch
-from diffusers import DDPMScheduler
+from navdp_stand_in import Policy
 
 import lexsteer as ls
 from lexsteer.adapters import navdp
 
 GOALS = np.array([[30.0, 15.0, 0.0], [-3.0, 1.0, 0.0]])
-
-
-class Policy:
-    """Heads along x at `pace` units a step. Its critic likes the left."""
-
-    device, predict_size = "cpu", 24
-
-    def __init__(self, pace=0.6):
-        self.pace, self.encodings = pace, 0
-        self.noise_scheduler = DDPMScheduler(10, beta_schedule="squaredcos_cap_v2")
-
-    def rgbd_encoder(self, images, depths):
-        self.encodings += 1
-        return torch.zeros(len(images), 2, 4)
-
-    def point_encoder(self, goals):
-        self.goals = goals
-        return goals
-
-    def predict_noise(self, sample, timestep, goal, seen):
-        alpha = self.noise_scheduler.alphas_cumprod[timestep]
-        clean = torch.tensor([self.pace, 0.0, 0.1]) + 0.05 * sample.tanh()
-        return (sample - alpha.sqrt() * clean) / (1 - alpha).sqrt()
-
-    def predict_critic(self, sample, seen):
-        return sample[..., 1].mean(1)
 
 
 def clear_of(*sphere, **options):

@@ -1,9 +1,11 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "lerobot_keep_out.py"
+from doc_examples import ROOT, run_page
+from tiny_policies import make_policy, make_processors, observe
+
+EXAMPLE = ROOT / "examples" / "lerobot_keep_out.py"
 
 
 def test_a_trained_checkpoint_stays_out_of_the_zone_in_lerobots_evaluation_loop(tmp_path):
@@ -13,3 +15,10 @@ def test_a_trained_checkpoint_stays_out_of_the_zone_in_lerobots_evaluation_loop(
     (arrive, enter), (still_arrive, still_enter) = plain, steered
     assert min(arrive, still_arrive) >= 90
     assert still_enter == 0 < 10 <= enter
+
+
+def test_the_docs_example_runs(tmp_path):
+    policy = make_policy("diffusion", tmp_path)
+    before, after = make_processors(policy)
+    given = {"policy": policy, "preprocessor": before, "postprocessor": after}
+    run_page("docs/lerobot.md", tmp_path, observation=observe(2), **given)

@@ -85,7 +85,7 @@ class SteeredPolicy:
         stays = _trajectories(raw)[..., -1, :2].norm(dim=-1) < _SHORTEST_PLAN
         proposed = where_rows(stays, raw * raw.new_tensor([0, 0, 1]), raw)
         if self.stop_threshold is not None:
-            proposed = self._with_stop_rule(proposed, critic(raw), context)
+            proposed = self._with_stop_rule(proposed, critic(raw), self.stop_threshold, context)
         values = []
 
         def score(refined: Tensor) -> Tensor:
@@ -132,10 +132,10 @@ class SteeredPolicy:
         return {"goal": per_robot(goal)} | context
 
     def _with_stop_rule(
-        self, proposed: Tensor, values: Tensor, context: Mapping[str, Any]
+        self, proposed: Tensor, values: Tensor, threshold: float, context: Mapping[str, Any]
     ) -> Tensor:
         """Robot by robot: one metre to the side that the best two plans lean to."""
-        is_lost = values.amax(1) < self.stop_threshold
+        is_lost = values.amax(1) < threshold
         if not is_lost.any():
             return proposed
         best = proposed.take_along_dim(values.topk(2).indices[..., None, None], dim=1)
@@ -208,7 +208,8 @@ def steer_policy(
         if options or not torch.equal(steerer.decoder(probe), DECODER(probe)):
             raise InputError("Give the steerer decoder=navdp.DECODER, and all its other options.")
     else:
-        options = {"max_step": 0.15, "edit": Spline(7)} | options
+        options.setdefault("max_step", 0.15)
+        options.setdefault("edit", Spline(7))
         steerer = Steerer([*objectives, PROGRESS], decoder=DECODER, **options)
     steered = SteeredPolicy(network, steerer, context)
     return steered if network is policy else SteeredAgent(policy, steered)

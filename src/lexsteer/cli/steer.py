@@ -83,7 +83,7 @@ def _summary(decision: Any, is_fit: bool) -> dict[str, Any]:
 
     def plain(name: str) -> Any:
         array = np.asarray(getattr(decision, name))
-        return np.where(np.isfinite(array), array.astype(object), None).tolist()
+        return np.ma.masked_array(array, ~np.isfinite(array)).tolist()
 
     fields = ("index", "held", "satisfied", "costs", "costs_before", "dropped_at")
     return {

@@ -141,6 +141,8 @@ def _with(function: Callable[..., Any], arguments: dict[str, Any], kinds: Kinds)
     """A user's function with some arguments fixed. Lists reach it as tensors."""
     if not arguments:
         return function
-    tensors = {k: v for k, v in arguments.items() if isinstance(v, list | FromContext)}
+    tensors: dict[str, Any] = {
+        k: v for k, v in arguments.items() if isinstance(v, list | FromContext)
+    }
     fixed = partial(function, **{k: v for k, v in arguments.items() if k not in tensors})
     return (costs.Function if kinds is COSTS else decoders.Function)(fixed, **tensors)

@@ -22,8 +22,8 @@ def check_map(source: object, kind: type[Any], owner: str) -> None:
     members = source.maps if isinstance(source, Stack) else [source]
     if not isinstance(source, FromContext) and not all(isinstance(item, kind) for item in members):
         raise InputError(
-            f"{owner}: the map must be an ls.fields.{kind.__name__}, or ls.fields.stack of them for "
-            f"a batch, but is a {type(members[0]).__name__}. Pass shapes by keyword, as in spheres=."
+            f"{owner}: the map must be an ls.fields.{kind.__name__}, or ls.fields.stack of them "
+            f"for a batch, but is a {type(members[0]).__name__}. Shapes go by keyword: spheres=."
         )
 
 
@@ -51,7 +51,7 @@ def bind_map(
         if len(field.maps) != context.robots:
             raise InputError(
                 f"{arguments.owner} has a stack of {len(field.maps)} maps, but the candidates are "
-                f"for {context.robots or 'one robot, without a batch axis'}. Give one for each robot."
+                f"for {context.robots or 'one, without a batch axis'}. Give one for each robot."
             )
         recipes = tuple(map(recipe, field.maps))
         grids = [member.grid(own, device) for member, own in zip(field.maps, recipes, strict=True)]

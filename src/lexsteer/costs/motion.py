@@ -44,7 +44,7 @@ class SpeedLimit(_Limit):
 
 
 class AccelerationLimit(_Limit):
-    """The greatest acceleration minus `limit`, in workspace units for each second². Its target is 0.
+    """The peak acceleration minus `limit`, in workspace units for each second². Its target is 0.
 
     Args:
         motion: As in `Smoothness`: with it, the change from the robot's present motion counts too.

@@ -37,8 +37,9 @@ class LagFit:
     nominal_rms: float
 
     def __str__(self) -> str:
+        gain, lag = (part.round(3).tolist() for part in (self.decoder.gain, self.decoder.lag))
         return (
-            f"gain {self.decoder.gain.round(3).tolist()}, lag {self.decoder.lag.round(3).tolist()}: "
+            f"gain {gain}, lag {lag}: "
             f"off by {self.rms:.3g} RMS, {self.at_end:.3g} at the end and {self.worst:.3g} at "
             f"worst, against {self.nominal_rms:.3g} RMS without them"
         )
@@ -107,7 +108,7 @@ def fit_lag(
 def _windows(
     actions: Sequence[Array], positions: Sequence[Array], reader: Deltas, horizon: int, order: int
 ) -> tuple[Floats, Floats]:
-    """Every chunk of commands `(n, D, T)`, and the displacements `(n, D, order + T)` up to its end."""
+    """Every chunk of commands `(n, D, T)`, and the moves `(n, D, order + T)` up to its end."""
     if len(actions) != len(positions):
         raise InputError(
             f"There are {len(actions)} logs of actions, but {len(positions)} of positions."
@@ -119,7 +120,7 @@ def _windows(
         if commanded is None or measured.shape != (len(commanded) + 1, commanded.shape[1]):
             raise InputError(
                 f"Episode {number} has actions {taken.shape} and positions {measured.shape}. Give "
-                "lists of episodes, with actions (K, A), positions (K + 1, D), and D channels in dims."
+                "lists of episodes, with actions (K, A), positions (K + 1, D), and D dims."
             )
         if not (np.isfinite(commanded).all() and np.isfinite(measured).all()):
             raise InputError(f"Episode {number} holds NaN. Split the log where it has gaps.")

@@ -22,6 +22,6 @@ def reencode_goal(goal: ArrayT, reach: float = 10.0) -> ArrayT:
 
 
 def to_workspace(points: Tensor, origin: Tensor, heading: Tensor) -> Tensor:
-    """`points` `(..., 2)` of a robot at `origin` `(..., 2)` with yaw `heading` `(...)`, in the world."""
+    """A robot's `points` `(..., 2)` in the world, for its `origin` and `heading` `(...)`."""
     x, y, cos, sin = points[..., 0], points[..., 1], heading.cos(), heading.sin()
     return origin + torch.stack([cos * x - sin * y, sin * x + cos * y], dim=-1)

@@ -133,7 +133,7 @@ def steer_policy(
         past_rows=0 if is_flow else policy.config.n_obs_steps - 1,
     )
     steered = samplers.twin(policy)
-    steered.__class__ = _steered_class(type(policy))
+    steered.__class__ = _steered_class(policy.__class__)
     steered._steering = steering
     if is_flow:
         steered.model = model = samplers.twin(policy.model)

@@ -73,7 +73,8 @@ def sample_flow(
         following, signal = x_t.detach() - drift / steps, (number + 1) / steps
         step = Step(number, steps, following, following - (1 - signal) * drift, signal)
         # The loop has no hook between steps, so the edit travels in the velocity.
-        return velocity - steps * (chunk.guide(step) - following)
+        edit: Tensor = chunk.guide(step) - following
+        return velocity - steps * edit
 
     hooked = twin(model)
     hooked.denoise_step = denoise_step

@@ -85,7 +85,7 @@ class Chunk:
         return guided
 
     def decide(self, samples: Tensor) -> Tensor:
-        """Each robot's sample to execute `(B, T, A)`. It is float32, so no rounding follows the check."""
+        """Each robot's sample to execute `(B, T, A)`; float32, so no rounding follows the check."""
         steering, samples = self.steering, samples.float()
         before = self.units.physical(self._live(samples))
         decision = steering.steerer.steer(
@@ -99,12 +99,14 @@ class Chunk:
         )
 
         # As an edit of the sample, so that what was not edited stays bit for bit.
-        chosen = samples.unflatten(0, before.shape[:2])[robots, decision.index].nan_to_num(0, 0, 0)
+        chosen: Tensor = samples.unflatten(0, before.shape[:2])[robots, decision.index].nan_to_num(
+            0, 0, 0
+        )
         live = self._live(chosen)
         live.add_(self.units.normalised(decision.action[:, None] - self.units.physical(live)))
         return chosen
 
     def _live(self, samples: Tensor) -> Tensor:
         """A view `(B, N, T', A')` of what can be executed: no past rows, and no padding."""
-        by_robot = samples.unflatten(0, (len(self.units.scale), -1))
+        by_robot: Tensor = samples.unflatten(0, (len(self.units.scale), -1))
         return by_robot[..., self.steering.past_rows :, : self.steering.channels]

@@ -44,8 +44,8 @@ class ActionUnits(NamedTuple):
         stuck = (change != 0) & change.isfinite() & (self.scale.abs() < 1e-7)
         if stuck.any():
             raise InputError(
-                f"Action channel {int(stuck.nonzero()[0, -1])} never varied in the data set, so the "
-                "postprocessor cannot pass an edit on. Leave it out of the decoder's dims."
+                f"Action channel {int(stuck.nonzero()[0, -1])} never varied in the data set, so "
+                "the postprocessor cannot pass an edit on. Leave it out of the decoder's dims."
             )
         return torch.where(change == 0, 0.0, change / self.scale)
 
@@ -56,7 +56,7 @@ def check_postprocessor(postprocessor: Any) -> None:
         if not isinstance(step, _AFFINE_STEPS):
             raise InputError(
                 f"The postprocessor's {type(step).__name__} would change actions after they are "
-                "checked. Pass the one from make_pre_post_processors, and put the rest in the decoder."
+                "checked. Pass the one from make_pre_post_processors; decode the rest."
             )
         if isinstance(step, UnnormalizerProcessorStep):
             mode = step.norm_map.get(FeatureType.ACTION, NormalizationMode.IDENTITY)

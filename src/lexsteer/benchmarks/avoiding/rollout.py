@@ -78,5 +78,5 @@ def _decide(
         noise_at=0,
         context=context | {"cylinders": worlds[0].cylinders},
     )
-    action: Array = controller.action(decision).double().numpy()
-    return action * policy.ACTION_SCALE + np.array(policy.ACTION_MEAN)
+    action = controller.action(decision).double()
+    return (action * policy.ACTION_SCALE + action.new_tensor(policy.ACTION_MEAN)).numpy()

@@ -27,7 +27,7 @@ class Avoiding(Task):
     )
     preference_label = "Share of gates missed"
     episodes = 48
-    tuning_episodes = 8
+    tuning_episodes = 24
     same_world = True
     lag: ClassVar[bool] = False
 
@@ -88,6 +88,7 @@ class AvoidingWithLag(Avoiding):
         f"{Avoiding.description} Here the rod lags behind its set-point as the recorded arm did, "
         "so a safe plan is not yet a safe rollout. Methods that end in +lag decode with that lag."
     )
+    tuning_episodes = 8  # Twice the methods to tune.
     lag = True
 
     def methods(self) -> Sequence[Method]:

@@ -1,0 +1,41 @@
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from doc_examples import ROOT, run_page
+from navdp_stand_in import Policy
+
+PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
+GIVEN = {"policy": Policy(), "goals": np.array([[20.0, 0, 0]]), "images": [0], "depths": [0]}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/lerobot.md"])
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(page, tmp_path, **GIVEN if page == "docs/navdp.md" else {})
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(
+        r"\]\((?!http)([^)#]+)#?([^)]*)\)", (ROOT / page).read_text("utf-8")
+    ):
+        file = (ROOT / page).parent / target
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_depot_example_keeps_out_of_walls_and_zones(shared_data, tmp_path):
+    maps = [
+        shared_data / f"ros_maps/nav2_{name}/{name}.yaml" for name in ("depot", "depot_keepout")
+    ]
+    command = [sys.executable, ROOT / "examples" / "depot.py", *maps]
+    output = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, check=True
+    ).stdout
+    assert re.search(r"^unsteered: .* [1-9]\d* in zones", output, re.M)
+    assert re.search(r"^steered: ends [01]\.\d m .* 0 points in walls and 0 in zones", output, re.M)
