@@ -43,7 +43,10 @@ class YamlFile:
             ) from error
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1
-            raise InputError(f"{self.path}:{line}: not valid YAML: {error.problem}.") from error
+            advice = "Check that line's keys and brackets, and use only plain spaces."
+            raise InputError(
+                f"{self.path}:{line}: not valid YAML: {error.problem}. {advice}"
+            ) from error
         except (YAMLError, RecursionError) as error:
             raise InputError(f"{self.path} is not YAML text. Save it as UTF-8.") from error
 

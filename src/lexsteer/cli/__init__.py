@@ -1,5 +1,6 @@
 """The `lexsteer` command. Commands import PyTorch only when they run, so that help is instant."""
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ app.command()(train.train)
 
 def main() -> None:
     """Run the command line. Faults in the user's input end in one message, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (LexsteerError, OSError) as error:

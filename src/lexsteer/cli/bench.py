@@ -94,7 +94,7 @@ def _print_results(methods: dict[str, Any], out: Path) -> None:
 def _time_engine(
     scenes: int | None, repeats: int, seed: int, out: Path | None, device: str
 ) -> None:
-    from lexsteer.benchmarks.speed import timing
+    from lexsteer.benchmarks.speed import maps, timing
 
     if out is not None and (out / "results.json").exists():
         raise InputError(f"{out} already holds results. Choose a new --out folder.")
@@ -104,5 +104,7 @@ def _time_engine(
         typer.echo(f"\n{name}: {workload['description']}")
         print_table(*timing.table(workload))
         typer.echo(timing.footnote(workload))
+    typer.echo("\nmaps: from a ROS map's files to the first answer, on the CPU")
+    print_table(*maps.table(results["maps"]))
     if out is not None:
         typer.echo(f"Wrote {timing.save(results, out)}")

@@ -45,7 +45,7 @@ def one_of(value: Any, name: str, choices: Iterable[str]) -> None:
     """Refuse a `value` that is not among `choices`, and list them."""
     choices = list(choices)
     if value not in choices:
-        close = get_close_matches(str(value), choices, n=1)
+        close = get_close_matches(str(value).lower(), choices, n=1)
         guess = f" Did you mean {close[0]!r}?" if close else ""
         listed = ", ".join(map(repr, choices))
         raise InputError(f"{name} must be one of {listed}, but is {value!r}.{guess}")

@@ -74,7 +74,7 @@ def sample_flow(
         step = Step(number, steps, following, following - (1 - signal) * drift, signal)
         # The loop has no hook between steps, so the edit travels in the velocity.
         edit: Tensor = chunk.guide(step) - following
-        return velocity - steps * edit
+        return velocity.sub(edit, alpha=steps)
 
     hooked = twin(model)
     hooked.denoise_step = denoise_step

@@ -14,6 +14,7 @@ import torch
 from rich.progress import Progress
 
 import lexsteer as ls
+from lexsteer.benchmarks.speed import maps
 from lexsteer.benchmarks.speed.workloads import WORKLOADS, Workload
 
 SCENES = 100
@@ -43,6 +44,7 @@ def measure(
         figures |= {"peak_mb_before": memory_before, "peak_mb_after": _peak_megabytes()}
         results["workloads"][name] = figures
         progress.advance(bar)
+    results["maps"] = maps.measure(seed)
     return results
 
 
