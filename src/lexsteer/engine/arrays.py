@@ -66,6 +66,8 @@ def constant(
 
 def finite_or_zero(tensor: Tensor) -> Tensor:
     """`tensor` with zeros for NaN and infinities."""
+    if torch.compiler.is_compiling():  # There, nan_to_num is three tests for each number.
+        return torch.where(tensor.abs() < torch.inf, tensor, 0.0)
     return tensor.nan_to_num(0.0, 0.0, 0.0)
 
 

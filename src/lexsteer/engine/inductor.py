@@ -6,6 +6,17 @@ import torch
 from torch.fx import GraphModule, Node
 
 _READS = 3  # where a while_loop's arguments list the tensors that it reads, but does not carry
+# The tensors are small, so calls and allocations cost more than arithmetic.
+_CPU_OPTIONS = {
+    "cpp_wrapper": True,
+    "size_asserts": False,  # Dynamo has checked the inputs already.
+    "cpp.simdlen": 1,  # Vector code is no quicker on loops this short, and slower to build.
+    "unroll_reductions_threshold": 3,  # An unrolled sum computes its terms again for each reader.
+    # Long chains stay in one loop, instead of passing through buffers.
+    "realize_opcount_threshold": 100,
+    "realize_reads_threshold": 12,
+    "realize_acc_reads_threshold": 24,
+}
 
 
 def compile_graph(module: GraphModule, inputs: list[Any], *, device_type: str) -> Any:
@@ -19,9 +30,7 @@ def compile_graph(module: GraphModule, inputs: list[Any], *, device_type: str) -
     # Costs must see actions rounded to the output's dtype, which inductor would skip.
     options: dict[str, Any] = {"emulate_precision_casts": True}
     if device_type == "cpu":
-        # The loops are a few elements long: vector code would only take longer to build, and
-        # unrolled sums would compute their terms again.
-        options |= {"cpp_wrapper": True, "cpp.simdlen": 1, "unroll_reductions_threshold": 3}
+        options |= _CPU_OPTIONS
     _copy_loop_inputs(module)
     return compile_fx(module, inputs, inner_compile=lower, config_patches=options)
 

@@ -36,7 +36,8 @@ class Part(ABC):
             if not isinstance(value, Tensor):
                 raise InputError(f"{owner}: {name} must be numbers in a regular array: {value!r}.")
         for group in (arguments.shared, arguments.per_robot):
-            group.update({name: value.to(context.like.dtype) for name, value in group.items()})
+            whole = [name for name, value in group.items() if not value.is_floating_point()]
+            group.update({name: group[name].to(context.like.dtype) for name in whole})
         return arguments
 
     def known_arguments(self, context: Context, robot: int) -> dict[str, Any]:

@@ -40,41 +40,39 @@ class Grid(NamedTuple):
         """The side of a cell."""
         return self.frame[-1]
 
-    def look_up(self, x: Tensor, y: Tensor, layer: int = 0) -> tuple[Tensor, Tensor, Tensor]:
-        """All layers' values `(C, ...)` at the points `(x, y)`, and one layer's x and y slopes.
+    def look_up(self, x: Tensor, y: Tensor, layer: int = 0) -> tuple[list[Tensor], Tensor, Tensor]:
+        """Each layer's values at the points `(x, y)`, and one layer's slopes along x and along y.
 
-        It is written number by number, so that compiled, it is one pass over the points.
+        Every term has the points' shape, so that compiled, this is one pass over them.
         """
         x0, y0, cos, sin, last_column, last_row, width, slope, _ = self.frame.unbind()
         x, y = x - x0, y - y0
         column, row = cos * x + sin * y, cos * y - sin * x
-        inner_column, inner_row = (
-            column.clamp_min(0).minimum(last_column),
-            row.clamp_min(0).minimum(last_row),
-        )
-        left, lower = (inner.nan_to_num().int() for inner in (inner_column, inner_row))
+        inner_column, inner_row = _within(column, last_column), _within(row, last_row)
+        left, lower = inner_column.long(), inner_row.long()
         across, up = inner_column - left, inner_row - lower
-
-        stride = width.int()
-        below = lower * stride + left
-        corners = (below, below + 1, below + stride, below + stride + 1)
-        a, b, c, d = (self.cells[:, corner].to(x.dtype) for corner in corners)
-        bottom, top = a + across * (b - a), c + across * (d - c)
-        values = bottom + up * (top - bottom)
-        by_column, by_row = ((b - a) * (1 - up) + (d - c) * up)[layer], (top - bottom)[layer]
-
         past_column, past_row = column - inner_column, row - inner_row
         distance = (past_column * past_column + past_row * past_row).sqrt()
+
+        below = lower * width.long() + left
+        above = below + width.long()
+        corners, beyond = (below, below + 1, above, above + 1), slope * distance
+        values = []
+        for index, cells in enumerate(self.cells.unbind()):
+            a, b, c, d = (cells[corner].to(x.dtype) for corner in corners)
+            along_bottom, along_top = b - a, d - c
+            bottom = a + across * along_bottom
+            rise = c + across * along_top - bottom
+            values.append(bottom + up * rise + beyond)
+            if index == layer:
+                by_column, by_row = along_bottom + up * (along_top - along_bottom), rise
+
         rate = slope / distance
         by_column = torch.where(past_column == 0, by_column, rate * past_column)
         by_row = torch.where(past_row == 0, by_row, rate * past_row)
-        return (
-            values + slope * distance,
-            cos * by_column - sin * by_row,
-            sin * by_column + cos * by_row,
-        )
+        return values, cos * by_column - sin * by_row, sin * by_column + cos * by_row
 
-    def tracked(self, points: Tensor, layer: int = 0) -> tuple[Tensor, Tensor]:
+    def tracked(self, points: Tensor, layer: int = 0) -> tuple[Tensor, list[Tensor]]:
         """At `points` `(..., D)`: one layer's values `(...)` with their gradient, and all without.
 
         Autograd sees one linear term, in place of all the steps of the look-up.
@@ -83,3 +81,8 @@ class Grid(NamedTuple):
         fixed_x, fixed_y = x.detach(), y.detach()
         values, by_x, by_y = self.look_up(fixed_x, fixed_y, layer)
         return values[layer] + by_x * (x - fixed_x) + by_y * (y - fixed_y), values
+
+
+def _within(place: Tensor, last: Tensor) -> Tensor:
+    """`place` clamped to the grid. Unlike `clamp`, it gives a NaN a cell too."""
+    return torch.where(place > 0, torch.where(place < last, place, last), 0.0)

@@ -36,10 +36,10 @@ class Avoiding(Task):
 
     def methods(self) -> Sequence[Method]:
         return standard_methods(
-            weights=[(1.0, w) for w in (0.3, 1.0, 3.0, 10.0)],
-            weighted_steps=(0.003, 0.01, 0.04),
-            alphas=(1.0, 100.0),
-            barrier_steps=(0.01, 0.04, 0.16),
+            weights=[(1.0, w) for w in (0.01, 0.1, 1.0, 3.0)],
+            weighted_steps=(0.04, 0.16, 0.64),
+            alphas=(10.0, 1000.0),
+            barrier_steps=(0.04, 0.16, 0.64),
         )
 
     def run(self, settings: Settings, episode: Episode) -> Outcome:

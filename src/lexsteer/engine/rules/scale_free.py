@@ -74,14 +74,14 @@ class ScaleFree(Rule):
         strides, lowest, strikes = search.memory
         # The check against the start is the promise. The one against the lowest costs since
         # keeps what was gained: small rises cannot add up.
-        harmed, excused = order.judge(torch.stack([start.costs, lowest]), trial.costs)
-        harmed = harmed.any(0)
+        harmed, excused = order.judge(lowest, trial.costs)
+        harmed = harmed | order.judge(start.costs, trial.costs)[0]
         breaks_order = harmed.any(1)
         kept = order.floored(search.best.costs)
         hoped, won = kept - order.floored(search.current.costs), kept - order.floored(trial.costs)
         accepted = admissible & (won > 0).any(1) & ~breaks_order & (strides[:, 0] > 0)
         best = trial.where(accepted, search.best)
-        lowest_now = torch.where(excused[1], trial.costs, torch.minimum(lowest, trial.costs))
+        lowest_now = torch.where(excused, trial.costs, torch.minimum(lowest, trial.costs))
         lowest = torch.where(accepted[:, None], lowest_now, lowest)
 
         before, after = order.floored(search.current.guides), order.floored(trial.guides)
