@@ -12,8 +12,7 @@ _CPU_OPTIONS = {
     "size_asserts": False,  # Dynamo has checked the inputs already.
     "cpp.simdlen": 1,  # Vector code is no quicker on loops this short, and slower to build.
     "unroll_reductions_threshold": 3,  # An unrolled sum computes its terms again for each reader.
-    # Long chains stay in one loop, instead of passing through buffers.
-    "realize_opcount_threshold": 100,
+    # Terms with many inputs stay in one loop, instead of passing through buffers.
     "realize_reads_threshold": 12,
     "realize_acc_reads_threshold": 24,
 }
