@@ -3,7 +3,7 @@
     python examples/lerobot_keep_out.py [FOLDER]
 
 A point moves across a 512 x 512 pixel table to a goal; actions are absolute positions. The first
-run trains for about a minute and saves the checkpoint in FOLDER. Both policies are then run by
+run trains for a minute or two and saves the checkpoint in FOLDER. Both policies are then run by
 LeRobot's own evaluation loop, on vectorised environments.
 """
 
@@ -43,13 +43,16 @@ class Table(gym.Env):
         super().reset(seed=seed)
         self.position, self.goal = self.np_random.uniform((40, 200), (80, 312), (2, 2)).astype("f4")
         self.goal[0] += 390
-        if seed is not None:  # Not when LeRobot restarts a finished environment.
+        # A finished environment restarts without a seed, and LeRobot ignores what it does then.
+        self.is_scored = seed is not None
+        if self.is_scored:
             self.nearest = np.inf
         return self.observe(), {}
 
     def step(self, action):
         way = np.linspace(self.position, action, 20)
-        self.nearest = min(self.nearest, np.linalg.norm(way - ZONE["center"], axis=1).min())
+        if self.is_scored:
+            self.nearest = min(self.nearest, np.linalg.norm(way - ZONE["center"], axis=1).min())
         self.position = action
         arrived = bool(np.linalg.norm(action - self.goal) < 20)
         return self.observe(), float(arrived), arrived, False, {"is_success": arrived}
@@ -72,7 +75,7 @@ def demonstrations(count):
     }
 
 
-def train(folder, steps=1500):
+def train(folder, steps=2500):
     kinds = {STATE: FeatureType.STATE, GOAL: FeatureType.ENV}
     config = DiffusionConfig(
         input_features={key: PolicyFeature(kind, (2,)) for key, kind in kinds.items()},
