@@ -85,3 +85,13 @@ def test_a_cost_that_cannot_compile_warns_once_and_is_still_obeyed():
         steerer.steer(paths)
     eager = ls.Steerer([branching, pillar()], max_step=0.1).steer(paths)
     assert torch.equal(steerer.steer(paths).candidates, eager.candidates)
+
+
+def test_compiled_code_follows_a_global_in_a_notebook():
+    notebook = {}
+    exec("def cost(path): return path[..., 0, 0] - EDGE", notebook)
+    steerer = ls.Steerer(
+        [ls.Objective("edge", notebook["cost"])], max_step=1, iterations=0, compile=True
+    )
+    for notebook["EDGE"] in (1.0, 2.0):
+        assert steerer.steer(torch.zeros(1, 1, 1)).costs.item() == -notebook["EDGE"]

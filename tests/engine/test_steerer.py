@@ -37,6 +37,11 @@ def test_numpy_in_gives_numpy_out_and_the_input_is_untouched(dtype):
     assert decision.satisfied.all()
 
 
+def test_a_list_of_tensors_gives_tensors():
+    decision = ls.Steerer([pillar()], max_step=0.1).steer(list(wavy_paths(dtype=torch.bfloat16)))
+    assert decision.action.dtype == torch.bfloat16
+
+
 @pytest.mark.parametrize("iterations", [0, 3])
 def test_a_cost_that_writes_in_place_changes_nothing_else(iterations):
     def careless(path):

@@ -1,7 +1,8 @@
 """Small tensor helpers, and the boundary between NumPy and PyTorch."""
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ def to_tensor(value: object, name: str) -> Tensor:
     if isinstance(value, Tensor):
         return value.detach()
     try:
-        if isinstance(value, list | tuple) and any(isinstance(item, Tensor) for item in value):
+        if _lists_tensors(value):
             return torch.stack([to_tensor(item, name) for item in value])
         # The copy also mends what torch refuses: read-only, reversed and big-endian arrays.
         array = np.asarray(value)
@@ -32,8 +33,12 @@ def to_tensor(value: object, name: str) -> Tensor:
 
 
 def to_kind(tensor: Tensor, like: object) -> Any:
-    """`tensor` itself if `like` is a tensor, and a NumPy array otherwise."""
-    return tensor if isinstance(like, Tensor) else tensor.numpy()
+    """`tensor` itself if `like` is a tensor or a list of them, and a NumPy array otherwise."""
+    return tensor if isinstance(like, Tensor) or _lists_tensors(like) else tensor.numpy()
+
+
+def _lists_tensors(value: object) -> TypeGuard[Sequence[object]]:
+    return isinstance(value, list | tuple) and any(isinstance(item, Tensor) for item in value)
 
 
 def to_numpy(array: Array) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 # Steerers of the same layout share compiled code, with a version for each shape and each cost.
 _MAX_VERSIONS = 256
-_OWN_GLOBAL = re.compile(r"G\['(?!__import_)|G\['__import_(lexsteer|torch)(_dot_|')")
+_OWN_GLOBAL = re.compile(r"G\['[a-z]|G\['__import_(lexsteer|torch)(_dot_|')")
 
 
 class Compiler:

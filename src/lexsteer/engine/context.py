@@ -37,7 +37,7 @@ class PerRobot:
 
 def per_robot(value: object) -> PerRobot:
     """Mark a context entry of shape `(B, ...)`: the costs of robot b see row b alone."""
-    return PerRobot(_as_entry(value, "A per_robot entry"))
+    return PerRobot(_as_entry(value, "A per_robot entry (for maps, use ls.fields.stack)"))
 
 
 def _as_entry(value: object, name: str) -> Tensor:

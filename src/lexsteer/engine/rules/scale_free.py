@@ -79,7 +79,7 @@ class ScaleFree(Rule):
         breaks_order = harmed.any(1)
         kept = order.floored(search.best.costs)
         hoped, won = kept - order.floored(search.current.costs), kept - order.floored(trial.costs)
-        accepted = admissible & (won > 0).any(1) & ~breaks_order & (strides[:, 0] > 0)
+        accepted = admissible & (won > 0).any(1) & ~breaks_order & (strides > 0).any(1)
         best = trial.where(accepted, search.best)
         lowest_now = torch.where(excused, trial.costs, torch.minimum(lowest, trial.costs))
         lowest = torch.where(accepted[:, None], lowest_now, lowest)
