@@ -21,11 +21,11 @@ def device():
 
 @pytest.fixture
 def require():
-    """Skip for a missing tool or data set, except in CI, which must run everything."""
+    """Skip for a missing tool or data set, except under .ci/run, which must run everything."""
 
     def check(present, what):
         if not present:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+            (pytest.fail if os.environ.get("LEXSTEER_NO_SKIPS") else pytest.skip)(f"needs {what}")
 
     return check
 
