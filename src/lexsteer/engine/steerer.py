@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, ArrayT, constant, to_tensor, where_rows
+from lexsteer.engine.arrays import Array, ArrayT, constant, finite_or_zero, to_tensor, where_rows
 from lexsteer.engine.binding import Candidates, bind_problem
 from lexsteer.engine.cascade import Choice, checked_values, choose
 from lexsteer.engine.compiler import Compiler
@@ -220,7 +220,7 @@ def _scores(values: object, batch: Candidates) -> Tensor:
 
 def _holding(problem: Problem, choice: Choice) -> Tensor:
     """The chosen actions `(B, T, A)`, with the stand-still action for every unfit robot."""
-    chosen = choice.action.nan_to_num(0.0, 0.0, 0.0).to(problem.max_step.dtype)
+    chosen = finite_or_zero(choice.action).to(problem.max_step.dtype)
     still = problem.decoder_arguments.call(problem.decoder.hold, chosen).detach()
     action = where_rows(choice.unfit, still.to(choice.action.dtype), choice.action)
     if not action.isfinite().all():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lexsteer.adapters.lerobot.units import ActionUnits, physical_observation
-from lexsteer.engine.arrays import where_rows
+from lexsteer.engine.arrays import finite_or_zero, where_rows
 from lexsteer.engine.context import per_robot
 from lexsteer.engine.decision import Decision
 from lexsteer.engine.errors import InputError
@@ -99,9 +99,7 @@ class Chunk:
         )
 
         # As an edit of the sample, so that what was not edited stays bit for bit.
-        chosen: Tensor = samples.unflatten(0, before.shape[:2])[robots, decision.index].nan_to_num(
-            0, 0, 0
-        )
+        chosen = finite_or_zero(samples.unflatten(0, before.shape[:2])[robots, decision.index])
         live = self._live(chosen)
         live.add_(self.units.normalised(decision.action[:, None] - self.units.physical(live)))
         return chosen
