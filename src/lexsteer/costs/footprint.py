@@ -1,16 +1,18 @@
 """The paper's navigation cost: the risk under the robot's footprint, along the horizon."""
 
+import torch
 from torch import Tensor
 
 from lexsteer.costs.maps import bind_map, check_map, grid_in
 from lexsteer.engine import checks
+from lexsteer.engine.arrays import constant
 from lexsteer.engine.context import Arguments, Context
-from lexsteer.engine.cost import GuidedCost
+from lexsteer.engine.cost import SlopedCost
 from lexsteer.engine.errors import InputError
 from lexsteer.fields.risk import Footprint, RiskField
 
 
-class FootprintRisk(GuidedCost):
+class FootprintRisk(SlopedCost):
     """The sum over waypoints t of `discount`^t times the risk under the footprint. Its target is 0.
 
     That risk is the mean of the worst share of a disc around the waypoint. It is worked out for
@@ -49,16 +51,23 @@ class FootprintRisk(GuidedCost):
         return arguments
 
     def compute(self, path: Tensor, /, **arguments: Tensor) -> Tensor:
-        return self._discounted(grid_in(arguments, path.shape[-1]).tracked(path)[0])
+        risks = grid_in(arguments, path.shape[-1]).tracked(path)
+        return (risks * self._weights(path)).sum(-1)
 
-    def cost_and_guide(
+    def cost_guide_and_gradient(
         self, path: Tensor, /, target: Tensor, **arguments: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        guides, layers = grid_in(arguments, path.shape[-1]).tracked(path, layer=1)
-        cost, guide = self._discounted(layers[0]), self._discounted(guides)
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        grid = grid_in(arguments, path.shape[-1])
+        x, y, *others = path.unbind(-1)
+        layers, by_x, by_y = grid.look_up(x, y, layer=1, is_flat_outside=True)
+        weights = self._weights(path)
+        cost, guide = ((risks * weights).sum(-1) for risks in layers)
+        gradient = torch.stack([by_x * weights, by_y * weights, *map(torch.zeros_like, others)], -1)
         # The guide is the greater. Within the target it takes the cost's value, to stay within too.
-        return cost, guide + (cost - guide.detach()) * (cost <= target)
+        return cost, torch.where(cost <= target, cost, guide), gradient
 
-    def _discounted(self, risks: Tensor) -> Tensor:
-        weights = risks.new_tensor([self.discount**step for step in range(risks.shape[-1])])
-        return (risks * weights).sum(-1)
+    def _weights(self, path: Tensor) -> Tensor:
+        weights = tuple(self.discount**step for step in range(path.shape[-2]))
+        if torch.compiler.is_compiling():
+            return path.new_tensor(weights)
+        return constant("discounts", weights, path.dtype, path.device)

@@ -90,7 +90,7 @@ class RegionCost(GuidedCost):
         columns = points.flatten(0, -2).T.contiguous()[:, None]
         least = FAR + 0 * columns[0, 0]
         if "cells" in arguments:
-            least = grid_in(arguments, len(columns)).tracked(points)[0].flatten()
+            least = grid_in(arguments, len(columns)).tracked(points).flatten()
         for kind in _kinds_in(arguments):
             rows, counts = kind.table(arguments, len(columns))
             distances = kind.distance(columns, rows.T.contiguous()[..., None])

@@ -51,6 +51,11 @@ def working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float64 if dtype == torch.float64 else torch.float32
 
 
+def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """`tensor.to(dtype)`, without that call's cost when there is nothing to do."""
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
+
+
 def match(tensor: Tensor, like: Tensor) -> Tensor:
     """`tensor` on the device of `like`, in its dtype if floating, and usable by autograd."""
     tensor = tensor.to(like.device, like.dtype if tensor.is_floating_point() else None)
@@ -78,7 +83,8 @@ def finite_or_zero(tensor: Tensor) -> Tensor:
 
 def where_rows(condition: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
     """`torch.where` with a condition on the leading axes alone."""
-    return torch.where(condition[(..., *[None] * (chosen.ndim - condition.ndim))], chosen, other)
+    shape = condition.shape + (1,) * (chosen.ndim - condition.ndim)
+    return torch.where(condition.view(shape), chosen, other)
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:

@@ -57,6 +57,21 @@ class GuidedCost(Cost):
         return self.cost_and_guide(path, target=path.new_zeros(()), **arguments)[0]
 
 
+class SlopedCost(GuidedCost):
+    """A guided cost that knows its guide's gradient, which is far quicker than autograd."""
+
+    @abstractmethod
+    def cost_guide_and_gradient(
+        self, path: Tensor, /, *args: Any, **arguments: Any
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """As `cost_and_guide`, and the guide's gradient by `path`, in its shape."""
+
+    def cost_and_guide(self, path: Tensor, /, **arguments: Any) -> tuple[Tensor, Tensor]:
+        fixed = path.detach()
+        cost, guide, gradient = self.cost_guide_and_gradient(fixed, **arguments)
+        return cost, guide + (gradient * (path - fixed)).sum((-2, -1))
+
+
 def joint_guide(shortfalls: Tensor, target: Tensor) -> Tensor:
     """A guide for the worst of `shortfalls` `(..., K)`, such as one for each stretch of a path.
 

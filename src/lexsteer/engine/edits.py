@@ -42,13 +42,14 @@ class Subspace(NamedTuple):
         else:
             tangents = matmul(self.to_tangents, path - first)
         # Where the path stops or turns straight back it has no tangent, and may move any way.
-        lengths = tangents.norm(dim=-1, keepdim=True)
+        lengths = _lengths(tangents)
         has_tangent = lengths > 1e-3 * lengths.amax(1, keepdim=True)
         tangents = torch.where(has_tangent, tangents / lengths, 0.0)[:, None]
-        across = gradients - (gradients * tangents).sum(-1, keepdim=True) * tangents
+        along = (gradients * tangents).sum(-1, keepdim=True)
+        across = gradients.addcmul(along, tangents, value=-1)
         # What a pull along the path leaves is rounding, which a scale-free rule would follow.
-        noise = 32 * torch.finfo(across.dtype).eps * gradients.norm(dim=-1, keepdim=True)
-        return torch.where(across.norm(dim=-1, keepdim=True) > noise, across, 0.0)
+        noise = 32 * torch.finfo(across.dtype).eps * along.abs()
+        return torch.where(_lengths(across) > noise, across, 0.0)
 
     def expand(self, parameters: Tensor) -> Tensor:
         """The offset of the rows `(..., T, C)` for an offset of the parameters `(..., K, C)`."""
@@ -169,6 +170,11 @@ def _spline_subspace(edit: Spline, layout: Layout) -> Subspace:
         m.to(layout.device, layout.dtype).contiguous() for m in (basis, to_tangents)
     )
     return Subspace(on_path, perpendicular, basis, to_tangents, fit_error=fit_error)
+
+
+def _lengths(vectors: Tensor) -> Tensor:
+    lengths: Tensor = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
+    return lengths
 
 
 def _waypoints(edit: Direct | Spline, layout: Layout) -> int:

@@ -20,6 +20,14 @@ class CostError(LexsteerError, ValueError):
     """A cost or a decoder raised, or returned something that cannot be steered by."""
 
 
+class SensorError(InputError):
+    """A scan, an image or a pose shows nothing usable. The robot should stop until one does."""
+
+
+class UnreachableError(LexsteerError, RuntimeError):
+    """No route leads to the goal."""
+
+
 class ViolationError(LexsteerError, RuntimeError):
     """No candidate is fit to execute. `decision` holds the best that was found."""
 

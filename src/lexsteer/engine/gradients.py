@@ -31,6 +31,9 @@ class Differentiated(NamedTuple):
         return finite_or_zero(gradient)
 
 
+Differentiate = Callable[[Callable[[Tensor], Outputs], Tensor], Differentiated]
+
+
 def by_autograd(function: Callable[[Tensor], Outputs], point: Tensor) -> Differentiated:
     """Differentiate with autograd, which is twice as quick as `torch.func` when eager."""
     leaf = point.detach().requires_grad_()

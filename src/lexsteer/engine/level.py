@@ -1,18 +1,20 @@
 """One objective, bound to one call: its cost and gradient on decoded outputs."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from lexsteer.engine import checks
+from lexsteer.engine.arrays import finite_or_zero
 from lexsteer.engine.context import Arguments
-from lexsteer.engine.cost import Cost, GuidedCost
+from lexsteer.engine.cost import Cost, GuidedCost, SlopedCost
 from lexsteer.engine.errors import CostError, InputError
-from lexsteer.engine.gradients import Outputs
+from lexsteer.engine.gradients import Differentiate, Outputs
 
-GRADIENT_ADVICE = (
+_ADVICE = (
     "Compute it from the path with torch operations (no detach, item, NumPy or comparisons), "
     "or pass guide=False to use it for selection only."
 )
@@ -31,6 +33,11 @@ class Level(NamedTuple):
         """Whether the cost is steered by something other than its own gradient."""
         return isinstance(self.cost, GuidedCost)
 
+    @property
+    def knows_gradient(self) -> bool:
+        """Whether the cost can do without autograd."""
+        return isinstance(self.cost, SlopedCost) and self.steps == (None, None)
+
     def pick(self, decoded: Outputs) -> Tensor:
         """The decoder's output `(M, T, ...)` that this level scores."""
         if self.on not in decoded:
@@ -42,6 +49,26 @@ class Level(NamedTuple):
 
         The two are the same, except that a `GuidedCost` has a guide of its own.
         """
+        if not isinstance(self.cost, GuidedCost):
+            cost = self._checked(self._call(self.cost.compute, output, position), output)
+            return {"cost": cost, "guide": cost}
+        cost, guide = self._call(partial(self.cost.cost_and_guide, target=target), output, position)
+        return {"cost": self._checked(cost, output), "guide": self._checked(guide, output)}
+
+    def measure_with_gradient(
+        self, output: Tensor, position: Tensor | None, target: Tensor, differentiate: Differentiate
+    ) -> tuple[Outputs, Tensor]:
+        """As `measure`, and the guide's gradient by `output`."""
+        if self.knows_gradient and isinstance(self.cost, SlopedCost):
+            function = partial(self.cost.cost_guide_and_gradient, target=target)
+            cost, guide, gradient = self._call(function, output, position)
+            return {"cost": cost, "guide": guide}, finite_or_zero(gradient)
+        measured = differentiate(partial(self.measure, position=position, target=target), output)
+        ones = torch.ones_like(measured.outputs["guide"])
+        return measured.outputs, measured.gradient("guide", ones, self.arguments.owner, _ADVICE)
+
+    def _call(self, function: Callable[..., Any], output: Tensor, position: Tensor | None) -> Any:
+        """`function` on this level's steps of `output`, with the cost's arguments."""
         horizon = output.shape[1]
         first, last, _ = slice(*self.steps).indices(horizon)
         if first >= last:
@@ -50,9 +77,6 @@ class Level(NamedTuple):
                 f"{horizon} waypoints. Choose a slice within the horizon."
             )
         rows = output if last - first == horizon else output[:, first:last]
-        function = self.cost.compute
-        if isinstance(self.cost, GuidedCost):
-            function = partial(self.cost.cost_and_guide, target=target)
         more_rows = {}
         if self.cost.takes_lead_in:
             if first > 0:
@@ -63,11 +87,7 @@ class Level(NamedTuple):
                 more_rows["lead_in"] = position
             else:
                 function = partial(function, lead_in=None)
-        result = self.arguments.call(function, rows, **more_rows)
-        if self.has_own_guide:
-            return {"cost": self._checked(result[0], rows), "guide": self._checked(result[1], rows)}
-        cost = self._checked(result, rows)
-        return {"cost": cost, "guide": cost}
+        return self.arguments.call(function, rows, **more_rows)
 
     def _checked(self, result: object, rows: Tensor) -> Tensor:
         if hasattr(result, "__array__") and not isinstance(result, Tensor):

@@ -1,19 +1,18 @@
 """One call's objectives, decoder and edit, applied to a flat batch of M = B N candidates."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from lexsteer.engine.arrays import where_rows
+from lexsteer.engine.arrays import cast, where_rows
 from lexsteer.engine.context import Arguments
 from lexsteer.engine.decoder import Decoder, Identity, LinearDecoder
 from lexsteer.engine.edits import Subspace
 from lexsteer.engine.errors import CostError
 from lexsteer.engine.gradients import Outputs, by_autograd, by_vjp
-from lexsteer.engine.level import GRADIENT_ADVICE, Level
+from lexsteer.engine.level import Level
 from lexsteer.engine.order import Order
 
 _DECODER_ADVICE = "Write it with torch operations on the actions (no detach, item or NumPy)."
@@ -49,13 +48,23 @@ class Problem(NamedTuple):
     output_dtype: torch.dtype
     use_vjp: bool = False
 
+    @property
+    def needs_autograd(self) -> bool:
+        """Whether `evaluate` differentiates anything itself."""
+        knows = [self.levels[level].knows_gradient for level in self.order.guided]
+        return not (self._edits_the_path and all(knows))
+
+    @property
+    def _edits_the_path(self) -> bool:
+        return self.subspace.on_path or isinstance(self.decoder, Identity)
+
     def limited(self, actions: Tensor) -> Tensor:
         """The actions within the decoder's limits."""
         return actions if self.bounds is None else actions.clamp(self.bounds[0], self.bounds[1])
 
     def rounded(self, actions: Tensor) -> Tensor:
         """The actions as they will be returned, in the working precision."""
-        return actions.to(self.output_dtype).to(actions.dtype)
+        return cast(cast(actions, self.output_dtype), actions.dtype)
 
     def decode(self, actions: Tensor) -> Outputs:
         """The decoder's outputs `(M, T', ...)`, with the one that `max_step` measures as "path"."""
@@ -68,7 +77,7 @@ class Problem(NamedTuple):
                     f"The decoder must return a tensor (N, T, D), or a dict of them, for actions "
                     f"{tuple(actions.shape)}, but its {name!r} is {got}."
                 )
-        outputs = {name: output.to(actions.dtype) for name, output in outputs.items()}
+        outputs = {name: cast(output, actions.dtype) for name, output in outputs.items()}
         return {"path": next(iter(outputs.values()))} | outputs
 
     def score(self, actions: Tensor) -> tuple[Tensor, Tensor]:
@@ -84,21 +93,17 @@ class Problem(NamedTuple):
         """Score `actions`, and differentiate each guided level by the edit's parameters."""
         differentiate = by_vjp if self.use_vjp else by_autograd
         rounded = self.rounded(actions)
-        is_direct = self.subspace.on_path or isinstance(self.decoder, Identity)
-        chain = None if is_direct else differentiate(self.decode, rounded)
+        chain = None if self._edits_the_path else differentiate(self.decode, rounded)
         decoded = self.decode(rounded) if chain is None else chain.outputs
         measures, by_row = [], []
-        for index, level in enumerate(self.levels):
-            measure = partial(
-                level.measure, position=self.position, target=self.order.targets[index]
-            )
+        for index, target in enumerate(self.order.targets.unbind()):
+            level = self.levels[index]
+            output = level.pick(decoded)
             if index not in self.order.guided:
-                measures.append(measure(level.pick(decoded)))
+                measures.append(level.measure(output, self.position, target))
                 continue
-            measured = differentiate(measure, level.pick(decoded))
-            measures.append(measured.outputs)
-            ones = torch.ones_like(measured.outputs["guide"])
-            gradient = measured.gradient("guide", ones, level.arguments.owner, GRADIENT_ADVICE)
+            measure, gradient = level.measure_with_gradient(output, self.position, target, differentiate)
+            measures.append(measure)
             if chain is not None:
                 gradient = chain.gradient(level.on, gradient, "The decoder", _DECODER_ADVICE)
             by_row.append(gradient)

@@ -75,7 +75,7 @@ def _search(
 
 def _with_autograd(problem: Problem, actions: Tensor) -> Point:
     """Evaluate `actions` from inside the loop, which may be running under `inference_mode`."""
-    if torch.compiler.is_compiling():
+    if torch.compiler.is_compiling() or not problem.needs_autograd:
         return problem.evaluate(actions)
     with torch.inference_mode(False), torch.no_grad():
         return problem.evaluate(actions.clone())

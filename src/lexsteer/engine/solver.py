@@ -25,9 +25,9 @@ def unit_gram(gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """
     precise = gradients.double()
     gram = matmul(precise, precise.mT)
-    lengths = finite_or_zero(precise.norm(dim=-1))
+    lengths = finite_or_zero(torch.linalg.vector_norm(precise, dim=-1))
     inverses = finite_or_zero(lengths.reciprocal())
-    return finite_or_zero(gram * inverses[:, :, None] * inverses[:, None, :]), lengths, inverses
+    return finite_or_zero(gram * inverses[:, :, None] * inverses[:, None]), lengths, inverses
 
 
 def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -> Tensor:
@@ -52,29 +52,29 @@ def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -
     best, best_size = points, sizes
     granted: list[Tensor] = []
     blur = torch.full_like(sizes, _ROUNDING)
+    squared_room = None if room is None else room.square().split(1, dim=1)
 
-    for level in range(levels):
-        demand = demands[:, level, None]
+    for level, demand in enumerate(demands.split(1, dim=1)):
         direction, remainders = remainders[:, :, 0], remainders[:, :, 1:]
         pivot = direction[..., level]
-        inverse = torch.where(pivot > _DEPENDENT, pivot.reciprocal(), 0.0)
+        is_new = pivot > _DEPENDENT
+        inverse = torch.where(is_new, pivot.reciprocal(), 0.0)
 
         # From each set's point, go on towards this level's demand without leaving the set.
-        stride = (demand - points[..., level]).clamp_min(0) * inverse
-        if room is not None:
-            spare = best_size + room[:, level, None].square() - sizes
-            stride = torch.minimum(
-                stride, ((spare - _ROUNDING * sizes).clamp_min(0) * inverse).sqrt()
-            )
-        trials = points + stride[..., None] * direction
-        trial_sizes = sizes + stride.square() * pivot
+        attained = points[..., level]
+        stride = (demand - attained).relu() * inverse
+        if squared_room is not None:
+            spare = best_size + squared_room[level] - sizes
+            stride = stride.minimum((spare.sub(sizes, alpha=_ROUNDING).relu() * inverse).sqrt())
+        trials = points.addcmul(stride[..., None], direction)
+        trial_sizes = sizes.addcmul(stride * stride, pivot)
 
         if level == 0:
             best, best_size = trials, trial_sizes
         else:
             # Taking a gradient to lie in a span blurs its dot products by the angle ignored.
-            ignored = torch.where(pivot > _DEPENDENT, 0.0, pivot).amax(1, keepdim=True)
-            blur = blur + 4 * ignored.clamp_min(0).sqrt()
+            ignored = pivot.masked_fill(is_new, 0.0).amax(1, keepdim=True)
+            blur = blur.add(ignored.relu().sqrt(), alpha=4)
             slack = blur * trial_sizes.sqrt()
             allowed = trial_sizes < torch.inf if room is None else spare >= -_ROUNDING * sizes
             for above, bound in enumerate(granted):
@@ -90,11 +90,11 @@ def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -
 
         if level < levels - 1:
             granted.append(torch.minimum(best[..., level], demand))
-            stride = (granted[-1] - points[..., level]) * inverse
+            stride = (granted[-1] - attained) * inverse
             overlap = remainders[..., level] * inverse[..., None]
             eliminated = remainders - overlap[..., None] * direction[:, :, None]
-            points = torch.cat([points, points + stride[..., None] * direction], dim=1)
-            sizes = torch.cat([sizes, sizes + stride.square() * pivot], dim=1)
+            points = torch.cat([points, points.addcmul(stride[..., None], direction)], dim=1)
+            sizes = torch.cat([sizes, sizes.addcmul(stride * stride, pivot)], dim=1)
             remainders = torch.cat([remainders, eliminated], dim=1)
 
     return best[:, 0, levels:]

@@ -138,5 +138,5 @@ def _movement(problem: Problem, point: Point, offset: Tensor) -> Tensor:
 
 def _furthest(path_offset: Tensor) -> Tensor:
     """The longest waypoint offset `(M,)` of `(M, T, ..., D)`, or of scalar waypoints `(M, T)`."""
-    squares = path_offset.square()
+    squares = path_offset * path_offset
     return (squares if squares.ndim == 2 else squares.sum(-1)).flatten(1).amax(1).sqrt()

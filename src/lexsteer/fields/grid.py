@@ -70,7 +70,7 @@ class Field(ABC):
         tensor = points if isinstance(points, Tensor) else to_tensor(points, "points")
         tensor = tensor.to(working_dtype(tensor.dtype))
         cells, frame = self.grid(self.recipe, tensor.device)
-        return Grid(cells, frame.to(tensor.dtype)).tracked(tensor)[0]
+        return Grid(cells, frame.to(tensor.dtype)).tracked(tensor)
 
     @abstractmethod
     def _convert(self, cells: NDArray[Any]) -> NDArray[Any]:

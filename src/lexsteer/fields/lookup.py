@@ -7,6 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from lexsteer.engine.arrays import cast, finite_or_zero
+
 Pose = tuple[float, float, float]
 
 
@@ -40,49 +42,52 @@ class Grid(NamedTuple):
         """The side of a cell."""
         return self.frame[-1]
 
-    def look_up(self, x: Tensor, y: Tensor, layer: int = 0) -> tuple[list[Tensor], Tensor, Tensor]:
+    def look_up(
+        self, x: Tensor, y: Tensor, layer: int = 0, *, is_flat_outside: bool = False
+    ) -> tuple[list[Tensor], Tensor, Tensor]:
         """Each layer's values at the points `(x, y)`, and one layer's slopes along x and along y.
 
         Every term has the points' shape, so that compiled, this is one pass over them.
+        `is_flat_outside` saves work for a grid whose `slope_outside` is known to be zero.
         """
         x0, y0, cos, sin, last_column, last_row, width, slope, _ = self.frame.unbind()
         x, y = x - x0, y - y0
-        column, row = cos * x + sin * y, cos * y - sin * x
-        inner_column, inner_row = _within(column, last_column), _within(row, last_row)
-        left, lower = inner_column.long(), inner_row.long()
-        across, up = inner_column - left, inner_row - lower
-        past_column, past_row = column - inner_column, row - inner_row
-        distance = (past_column * past_column + past_row * past_row).sqrt()
+        column, row = (cos * x).addcmul(sin, y), (cos * y).addcmul(sin, x, value=-1)
+        inner_column, inner_row = column.relu().minimum(last_column), row.relu().minimum(last_row)
+        # A NaN is given a cell too, and its values still come out as NaN.
+        left, lower = finite_or_zero(inner_column).long(), finite_or_zero(inner_row).long()
+        across, up = inner_column.frac(), inner_row.frac()
 
-        below = lower * width.long() + left
-        above = below + width.long()
-        corners, beyond = (below, below + 1, above, above + 1), slope * distance
+        stride = width.long()
+        below = left.addcmul(lower, stride)
+        above = below + stride
+        corners = (below, below + 1, above, above + 1)
         values = []
         for index, cells in enumerate(self.cells.unbind()):
-            a, b, c, d = (cells[corner].to(x.dtype) for corner in corners)
+            a, b, c, d = (cast(cells[corner], x.dtype) for corner in corners)
             along_bottom, along_top = b - a, d - c
-            bottom = a + across * along_bottom
-            rise = c + across * along_top - bottom
-            values.append(bottom + up * rise + beyond)
+            bottom = a.addcmul(across, along_bottom)
+            rise = c.addcmul(across, along_top) - bottom
+            values.append(bottom.addcmul(up, rise))
             if index == layer:
-                by_column, by_row = along_bottom + up * (along_top - along_bottom), rise
+                by_column, by_row = along_bottom.addcmul(up, along_top - along_bottom), rise
 
-        rate = slope / distance
-        by_column = torch.where(past_column == 0, by_column, rate * past_column)
-        by_row = torch.where(past_row == 0, by_row, rate * past_row)
-        return values, cos * by_column - sin * by_row, sin * by_column + cos * by_row
+        by_column, by_row = by_column * (column == inner_column), by_row * (row == inner_row)
+        if not is_flat_outside:
+            past_column, past_row = column - inner_column, row - inner_row
+            distance = (past_column * past_column).addcmul(past_row, past_row).sqrt()
+            values = [value.addcmul(slope, distance) for value in values]
+            rate = finite_or_zero(slope / distance)
+            by_column, by_row = by_column.addcmul(rate, past_column), by_row.addcmul(rate, past_row)
+        by_x = (cos * by_column).addcmul(sin, by_row, value=-1)
+        return values, by_x, (sin * by_column).addcmul(cos, by_row)
 
-    def tracked(self, points: Tensor, layer: int = 0) -> tuple[Tensor, list[Tensor]]:
-        """At `points` `(..., D)`: one layer's values `(...)` with their gradient, and all without.
+    def tracked(self, points: Tensor) -> Tensor:
+        """The first layer's values `(...)` at `points` `(..., D)`, with their gradient.
 
         Autograd sees one linear term, in place of all the steps of the look-up.
         """
         x, y = points[..., 0], points[..., 1]
         fixed_x, fixed_y = x.detach(), y.detach()
-        values, by_x, by_y = self.look_up(fixed_x, fixed_y, layer)
-        return values[layer] + by_x * (x - fixed_x) + by_y * (y - fixed_y), values
-
-
-def _within(place: Tensor, last: Tensor) -> Tensor:
-    """`place` clamped to the grid. Unlike `clamp`, it gives a NaN a cell too."""
-    return torch.where(place > 0, torch.where(place < last, place, last), 0.0)
+        values, by_x, by_y = self.look_up(fixed_x, fixed_y)
+        return values[0] + by_x * (x - fixed_x) + by_y * (y - fixed_y)

@@ -24,6 +24,7 @@ _STUCK_STRIDE = 0.2
 # A level's stride grows back after it fell, and shrinks after it failed.
 _GROWTH = 1.5
 _SHRINKAGE = 0.5
+_RIGHT_ANGLE = 1e-5
 # The search returns to its best point after this many steps that deepen a break of the order.
 _MAX_STRIKES = 3
 # A step over a hinge was too long if less than this share of its gain outlasts the repair.
@@ -93,7 +94,9 @@ class ScaleFree(Rule):
         strikes = torch.where(breaks_order, strikes + ~recovers, 0.0)
 
         # A stride shrinks if it overshot: the cost did not fall, or its gradient turned round.
-        agreement = (search.current.gradients.double() * trial.gradients).sum((2, 3))
+        products = search.current.gradients.double() * trial.gradients
+        # At a right angle, as round the corner of a cell, rounding must not decide.
+        agreement = products.add(products.abs(), alpha=_RIGHT_ANGLE).sum((2, 3))
         turned = (order.all_levels(agreement) < 0) & (after > order.targets)
         gave_way = any_above(fell & ~order.satisfied(before))
         overshot = pushed & (turned | ~fell) & ~gave_way
