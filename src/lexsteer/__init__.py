@@ -12,7 +12,14 @@ if TYPE_CHECKING:
     from lexsteer.engine.cascade import select
     from lexsteer.engine.context import FromContext, per_robot
     from lexsteer.engine.decision import Decision, Refinement
-    from lexsteer.engine.errors import CostError, InputError, LexsteerError, ViolationError
+    from lexsteer.engine.errors import (
+        CostError,
+        InputError,
+        LexsteerError,
+        SensorError,
+        UnreachableError,
+        ViolationError,
+    )
     from lexsteer.engine.objective import Objective
     from lexsteer.engine.rules.dynamic_barrier import barrier_direction
     from lexsteer.engine.sampling import Window, sample_flow
@@ -28,7 +35,9 @@ __all__ = [
     "LexsteerError",
     "Objective",
     "Refinement",
+    "SensorError",
     "Steerer",
+    "UnreachableError",
     "ViolationError",
     "Window",
     "adapters",
@@ -52,7 +61,14 @@ _HOMES = {
     "engine.cascade": ("select",),
     "engine.context": ("FromContext", "per_robot"),
     "engine.decision": ("Decision", "Refinement"),
-    "engine.errors": ("CostError", "InputError", "LexsteerError", "ViolationError"),
+    "engine.errors": (
+        "CostError",
+        "InputError",
+        "LexsteerError",
+        "SensorError",
+        "UnreachableError",
+        "ViolationError",
+    ),
     "engine.objective": ("Objective",),
     "engine.rules.dynamic_barrier": ("barrier_direction",),
     "engine.sampling": ("Window", "sample_flow"),

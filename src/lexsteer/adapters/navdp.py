@@ -25,6 +25,7 @@ from lexsteer.engine.errors import InputError
 from lexsteer.engine.objective import Objective
 from lexsteer.engine.steerer import Steerer
 from lexsteer.navigation import reencode_goal, to_workspace
+from lexsteer.navigation.objectives import PROGRESS_TOLERANCE
 
 _METRES_PER_UNIT = 0.25
 _SHORTEST_PLAN = 0.5  # NavDP turns a plan that ends nearer than this into standing still
@@ -33,7 +34,7 @@ _MEMBERS = ("rgbd_encoder", "point_encoder", "predict_noise", "predict_critic", 
 
 DECODER = Deltas(_METRES_PER_UNIT, dims=(0, 1), rest={2: 0.0})
 """NavDP's samples as paths: in the robot's frame, or in the world's if the context has its pose."""
-PROGRESS = Objective("progress", GoalDistance(), tolerance=1.5, guide=False)
+PROGRESS = Objective("progress", GoalDistance(), tolerance=PROGRESS_TOLERANCE, guide=False)
 """The paper's last level. The adapter puts the original goal in the context."""
 
 

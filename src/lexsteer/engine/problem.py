@@ -102,7 +102,9 @@ class Problem(NamedTuple):
             if index not in self.order.guided:
                 measures.append(level.measure(output, self.position, target))
                 continue
-            measure, gradient = level.measure_with_gradient(output, self.position, target, differentiate)
+            measure, gradient = level.measure_with_gradient(
+                output, self.position, target, differentiate
+            )
             measures.append(measure)
             if chain is not None:
                 gradient = chain.gradient(level.on, gradient, "The decoder", _DECODER_ADVICE)

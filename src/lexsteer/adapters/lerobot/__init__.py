@@ -1,13 +1,9 @@
 """Steering for LeRobot's Diffusion, SmolVLA, pi0 and pi0.5 policies."""
 
-from importlib.util import find_spec
+from lexsteer.extras import require_extra
 
-if find_spec("lerobot") is None:
-    raise ImportError(
-        "The LeRobot adapter needs its extra, and Python 3.12 or newer. "
-        "In lexsteer's folder, run: pip install '.[lerobot]'"
-    )
+require_extra("lerobot", "lerobot")
 
-from lexsteer.adapters.lerobot.policy import SteeredPolicy, steer_policy
+from lexsteer.adapters.lerobot.policy import SteeredPolicy, steer_policy  # noqa: E402
 
 __all__ = ["SteeredPolicy", "steer_policy"]

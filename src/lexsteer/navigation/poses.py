@@ -1,0 +1,58 @@
+"""Where the robot is. Its frame has x forward, y left and z up, with the origin on the ground."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexsteer.engine.arrays import to_numpy, to_tensor
+from lexsteer.engine.errors import InputError, SensorError
+
+Floats = NDArray[np.float64]
+
+
+def checked_transform(pose: object) -> Floats:
+    """The transform `(4, 4)` from the robot's frame to the world's, from one or `(x, y, yaw)`."""
+    given = to_numpy(to_tensor(pose, "pose"))
+    if given.shape not in ((3,), (4, 4)):
+        raise InputError(
+            f"pose must be (x, y, yaw), or a 4 x 4 transform from the robot to the world, but has "
+            f"shape {given.shape}."
+        )
+    if not np.isfinite(given).all():
+        raise SensorError("The pose is not finite. Check the localisation.")
+    if given.shape == (3,):
+        x, y, cos, sin = *given[:2], np.cos(given[2]), np.sin(given[2])
+        return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])
+    is_rigid = np.allclose(given[:3, :3] @ given[:3, :3].T, np.eye(3), atol=0.01)
+    if not is_rigid or given[3, :3].any():
+        raise InputError("pose must be a rotation with a translation in its last column.")
+    return given
+
+
+def checked_point(point: object, name: str) -> Floats:
+    """`point` as one finite `(x, y)`."""
+    given = to_numpy(to_tensor(point, name))
+    if given.shape != (2,) or not np.isfinite(given).all():
+        raise InputError(f"{name} must be a finite (x, y) in the world's frame, but is {point!r}.")
+    return given
+
+
+def place_and_heading(transform: Floats) -> tuple[Floats, float]:
+    """The robot's `(x, y)`, and its yaw in radians."""
+    return transform[:2, 3], float(np.arctan2(transform[1, 0], transform[0, 0]))
+
+
+def seen_from(transform: Floats, points: Floats) -> Floats:
+    """World `points` `(..., 2)` in the robot's frame, as if it stood level."""
+    place, heading = place_and_heading(transform)
+    return (points - place) @ _rotation(heading)
+
+
+def in_world(transform: Floats, points: Floats) -> Floats:
+    """The inverse of `seen_from`."""
+    place, heading = place_and_heading(transform)
+    return place + points @ _rotation(heading).T
+
+
+def _rotation(angle: float) -> Floats:
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.array([[cos, -sin], [sin, cos]])
