@@ -11,7 +11,7 @@ import sys
 import torch
 
 import lexsteer as ls
-from lexsteer.benchmarks.flow_policy import FlowPolicy
+from lexsteer.benchmarks.networks import FlowPolicy
 from lexsteer.benchmarks.toy import policy as toy
 
 START, GOAL = (2.0, 9.0), (28.5, 3.5)

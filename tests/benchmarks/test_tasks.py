@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 import lexsteer as ls
 from lexsteer.benchmarks import Episode
 from lexsteer.benchmarks.avoiding import demo, objectives, policy, rollout, world
-from lexsteer.benchmarks.flow_policy import FlowPolicy
+from lexsteer.benchmarks.networks import FlowPolicy
 from lexsteer.benchmarks.runner.tasks import load_task
 from lexsteer.benchmarks.speed import textbook
 from lexsteer.benchmarks.toy import policy as toy_policy

@@ -1,4 +1,4 @@
-"""The small flow-matching network behind the embedded policies, and its weights file."""
+"""The small network behind the embedded policies, and its weights file."""
 
 import json
 from dataclasses import asdict, dataclass, replace
@@ -17,7 +17,7 @@ WEIGHTS_FORMAT = "1"
 
 @dataclass(frozen=True)
 class Architecture:
-    """Sizes of a `FlowPolicy`. `octaves` counts the sinusoids that encode each observed number."""
+    """Sizes of a `Denoiser`. `octaves` counts the sinusoids that encode each observed number."""
 
     horizon: int
     channels: int
@@ -27,11 +27,8 @@ class Architecture:
     octaves: int
 
 
-class FlowPolicy(nn.Module):
-    """A residual MLP that carries noise (time 0) to a normalised action chunk (time 1).
-
-    It predicts the clean chunk, which keeps samples smooth, and derives the velocity from that.
-    """
+class Denoiser(nn.Module):
+    """A residual MLP from a noisy action chunk to the clean one, which keeps samples smooth."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -61,13 +58,6 @@ class FlowPolicy(nn.Module):
             hidden = hidden + block(hidden)
         clean: Tensor = self.head(hidden)
         return clean.view_as(sample)
-
-    def velocity(self, sample: Tensor, time: float, observation: Tensor) -> Tensor:
-        """The flow's velocity at `time` < 1. `observation` broadcasts over the samples."""
-        batch = sample.shape[:-2]
-        times = sample.new_full((*batch, 1), time)
-        clean: Tensor = self(sample, times, observation.expand(*batch, -1))
-        return (clean - sample) / (1 - time)
 
     def save(self, path: Path, credit: str) -> None:
         """Write the weights as safetensors, with the architecture and the data's credit."""
@@ -100,3 +90,14 @@ class FlowPolicy(nn.Module):
         policy = cls(stored)
         policy.load_state_dict(weights)
         return policy.eval().requires_grad_(False)
+
+
+class FlowPolicy(Denoiser):
+    """Carries noise (time 0) to a normalised action chunk (time 1)."""
+
+    def velocity(self, sample: Tensor, time: float, observation: Tensor) -> Tensor:
+        """The flow's velocity at `time` < 1. `observation` broadcasts over the samples."""
+        batch = sample.shape[:-2]
+        times = sample.new_full((*batch, 1), time)
+        clean: Tensor = self(sample, times, observation.expand(*batch, -1))
+        return (clean - sample) / (1 - time)

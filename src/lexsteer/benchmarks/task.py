@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
+
+import lexsteer as ls
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,6 +40,8 @@ class Outcome(BaseModel):
         violation: The top priority was broken.
         preference_cost: The second priority as executed; lower is better.
         decision_ms: The mean time of one decision, sampling included.
+        failure: Why the episode failed, as one of a few short phrases. The report counts them.
+        decision_times_ms: The time of every decision, for the 99th percentile over all episodes.
         path: The executed motion as `(x, y)` points, for pictures.
         metrics: Further figures, which are averaged and reported under their names.
         traces: Named series of numbers, which the report plots along their steps.
@@ -48,6 +53,8 @@ class Outcome(BaseModel):
     violation: bool
     preference_cost: FiniteFloat
     decision_ms: FiniteFloat
+    failure: str | None = None
+    decision_times_ms: list[FiniteFloat] = []
     path: list[tuple[FiniteFloat, FiniteFloat]] = []
     metrics: dict[str, FiniteFloat] = {}
     traces: dict[str, list[FiniteFloat]] = {}
@@ -109,6 +116,9 @@ class Task(ABC):
         trace_label: What the outcomes' `traces` are.
         episodes: The default number of episodes.
         tuning_episodes: How many separate episodes each setting of a grid is tried on, at most.
+        tuning_reference: The name of a method without a grid, which also runs on those episodes.
+            Each setting's summary then has `episodes_lost`: those that only the reference won.
+        compiles_by_default: Whether `compile` is set unless `--no-compile` is given.
         same_world: Whether all episodes look alike, so that their paths can share one picture.
         compile: Set by the runner from `--compile`; pass it on to the steerer.
     """
@@ -118,6 +128,8 @@ class Task(ABC):
     trace_label: ClassVar[str] = "Traces"
     episodes: ClassVar[int] = 50
     tuning_episodes: ClassVar[int] = 20
+    tuning_reference: ClassVar[str | None] = None
+    compiles_by_default: ClassVar[bool] = False
     same_world: ClassVar[bool] = False
     compile = False
 
@@ -128,6 +140,10 @@ class Task(ABC):
     @abstractmethod
     def run(self, settings: Settings, episode: Episode) -> Outcome:
         """Run one episode. The same arguments must give the same motion."""
+
+    def check_policy(self, path: Path) -> None:
+        """Refuse a `--policy` that cannot be run. Otherwise it is every setting's "policy"."""
+        raise ls.InputError("This benchmark runs its own policy. Leave out --policy.")
 
     def draw(self, ax: "Axes", episode: Episode) -> None:  # noqa: B027
         """Draw the episode's world, under the paths."""

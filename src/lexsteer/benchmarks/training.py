@@ -1,35 +1,47 @@
-"""Flow-matching training for the embedded policies."""
+"""Training for the embedded policies."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 from rich.progress import track
 from torch import Tensor
 
-from lexsteer.benchmarks.flow_policy import Architecture, FlowPolicy
+from lexsteer.benchmarks.networks import Architecture, Denoiser, FlowPolicy
 
 BATCH_SIZE = 384
 
+Network = TypeVar("Network", bound=Denoiser)
+Flow = TypeVar("Flow", bound=FlowPolicy)
 DrawBatch = Callable[[int], tuple[Tensor, Tensor]]
 """Draws that many observations `(n, O)` and their normalised chunks `(n, T, A)`."""
 
 
-def train_flow(architecture: Architecture, draw: DrawBatch, *, steps: int, seed: int) -> FlowPolicy:
-    """Train a policy from scratch, showing progress."""
-    torch.manual_seed(seed)
-    policy = FlowPolicy(architecture)
-    optimiser = torch.optim.AdamW(policy.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps)
-    for _ in track(range(steps), description="Training"):
+def train_flow(
+    kind: type[Flow], architecture: Architecture, draw: DrawBatch, *, steps: int, seed: int
+) -> Flow:
+    """Train a flow-matching policy from scratch."""
+
+    def loss(policy: Flow) -> Tensor:
         observation, chunk = draw(BATCH_SIZE)
         time = torch.rand(BATCH_SIZE, 1, 1)
         sample = torch.lerp(torch.randn_like(chunk), chunk, time)
-        error = policy(sample, time[:, 0], observation) - chunk
+        error: Tensor = policy(sample, time[:, 0], observation) - chunk
         # The velocity's error, with a floor under the divisor to keep late times stable.
-        loss = (error / (1 - time).clamp_min(0.2)).square().mean()
+        return (error / (1 - time).clamp_min(0.2)).square().mean()
+
+    torch.manual_seed(seed)
+    return minimise(loss, kind(architecture), steps)
+
+
+def minimise(loss: Callable[[Network], Tensor], network: Network, steps: int) -> Network:
+    """Descend `loss`, which draws a new batch at each call, showing progress. Freezes `network`."""
+    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps)
+    for _ in track(range(steps), description="Training"):
         optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
+        loss(network).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         schedule.step()
-    return policy.eval().requires_grad_(False)
+    return network.eval().requires_grad_(False)

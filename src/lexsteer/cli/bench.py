@@ -12,7 +12,10 @@ from lexsteer.engine.errors import InputError, LexsteerError
 
 def bench(
     task: Annotated[
-        str, typer.Argument(help="toy, avoiding, avoiding-lag, speed, or your own module:Class.")
+        str,
+        typer.Argument(
+            help="toy, avoiding, avoiding-lag, delivery, libero, speed, or your own module:Class."
+        ),
     ],
     methods: Annotated[
         str | None, typer.Option(metavar="A,B", help="The methods to run. Default: all.")
@@ -30,18 +33,23 @@ def bench(
         int | None, typer.Option(min=1, max=10_000, help="Separate episodes to tune baselines on.")
     ] = None,
     sweeps: Annotated[bool, typer.Option("--sweeps", help="Also run the long studies.")] = False,
-    compile: Annotated[bool, typer.Option("--compile", help="Steer on the compiled path.")] = False,
+    compile: Annotated[
+        bool | None, typer.Option(help="Steer on the compiled path. Default: the task's choice.")
+    ] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Local processes. Default: one for each core.")
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
     ] = None,
+    policy: Annotated[
+        Path | None, typer.Option(help="For libero: a LeRobot checkpoint's folder to run instead.")
+    ] = None,
     cuda: Annotated[bool, typer.Option("--cuda", help="For speed: time on the GPU.")] = False,
 ) -> None:
     """Compare steering methods on a task, or time the engine."""
     if task == "speed":
-        if methods or tuning_episodes or sweeps or compile or workers or scheduler:
+        if methods or tuning_episodes or sweeps or compile or workers or scheduler or policy:
             raise InputError("bench speed takes only --episodes, --repeats, --seed, --out, --cuda.")
         _time_engine(episodes, repeats, seed, out, "cuda" if cuda else "cpu")
         return
@@ -62,6 +70,7 @@ def bench(
         seed=seed,
         sweeps=sweeps,
         compile=compile,
+        policy=policy,
     )
     out = out or default_folder(settings)
     with progress_bars() as progress:

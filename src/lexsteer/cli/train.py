@@ -1,6 +1,7 @@
 """`lexsteer train`."""
 
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,16 @@ class Policy(StrEnum):
 
     toy = "toy"
     avoiding = "avoiding"
+    delivery = "delivery"
+    libero = "libero"
+
+
+_TRAINERS = {
+    Policy.toy: "toy.policy",
+    Policy.avoiding: "avoiding.policy",
+    Policy.delivery: "delivery.training",
+    Policy.libero: "libero.training",
+}
 
 
 def train(
@@ -37,20 +48,15 @@ def train(
     check_writable(out, ".safetensors")
     if out.exists() and not force:
         raise InputError(f"{out} exists. Pass --force to replace it, or another --out.")
-    if policy is Policy.toy:
-        if data is not None:
-            raise InputError("The toy policy makes its own data. Leave out --data.")
-        from lexsteer.benchmarks.toy import policy as toy
-
-        toy.train(steps=steps or toy.TRAINING_STEPS, seed=seed).save(out, toy.CREDIT)
-    else:
-        if data is None:
-            raise InputError(
-                "The avoiding policy needs D3IL's demonstrations. Pass --data FILE.npz; "
-                "docs/avoiding.md gives their format and source."
-            )
-        from lexsteer.benchmarks.avoiding import policy as avoiding
-
-        network = avoiding.train(data, steps=steps or avoiding.TRAINING_STEPS, seed=seed)
-        network.save(out, avoiding.CREDIT)
+    if policy is Policy.avoiding and data is None:
+        raise InputError(
+            "The avoiding policy needs D3IL's demonstrations. Pass --data FILE.npz; "
+            "docs/avoiding.md gives their format and source."
+        )
+    if policy is not Policy.avoiding and data is not None:
+        raise InputError(f"The {policy} policy makes its own data. Leave out --data.")
+    trainer = import_module(f"lexsteer.benchmarks.{_TRAINERS[policy]}")
+    inputs = () if data is None else (data,)
+    network = trainer.train(*inputs, steps=steps or trainer.TRAINING_STEPS, seed=seed)
+    network.save(out, trainer.CREDIT)
     typer.echo(f"Wrote {out}")

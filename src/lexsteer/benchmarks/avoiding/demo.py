@@ -12,7 +12,7 @@ from lexsteer import InputError
 from lexsteer.benchmarks import Controller
 from lexsteer.benchmarks.avoiding import objectives, policy, rollout, world
 from lexsteer.benchmarks.avoiding.drawing import draw_world
-from lexsteer.benchmarks.flow_policy import FlowPolicy
+from lexsteer.benchmarks.networks import FlowPolicy
 
 ORDER = (replace(objectives.OBSTACLES, hard=True), objectives.ROUTE, objectives.SMOOTHNESS)
 _COLOURS = {"took the route": "#0b4f8a", "another route": "#a9b8c6", "failed": "#d1495b"}

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from lexsteer import InputError
 from lexsteer.benchmarks.avoiding.world import FINISH_Y
-from lexsteer.benchmarks.flow_policy import Architecture, FlowPolicy
-from lexsteer.benchmarks.flow_training import train_flow
+from lexsteer.benchmarks.networks import Architecture, FlowPolicy
+from lexsteer.benchmarks.training import train_flow
 
 WEIGHTS = Path(__file__).with_name("policy.safetensors")
 CREDIT = "Trained on the human demonstrations of D3IL's avoiding task (Jia et al., ICLR 2024)."
@@ -55,7 +55,7 @@ def train(data: Path, *, steps: int = TRAINING_STEPS, seed: int = 0) -> FlowPoli
         chunk = (path.diff(dim=1) - torch.tensor(ACTION_MEAN)) / ACTION_SCALE
         return encode(torch.cat([path[:, 0], velocity], dim=1)), chunk
 
-    return train_flow(ARCHITECTURE, draw, steps=steps, seed=seed)
+    return train_flow(FlowPolicy, ARCHITECTURE, draw, steps=steps, seed=seed)
 
 
 def _read_windows(data: Path) -> Tensor:

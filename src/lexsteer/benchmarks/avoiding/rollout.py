@@ -11,7 +11,7 @@ import lexsteer as ls
 from lexsteer.benchmarks import Controller
 from lexsteer.benchmarks.avoiding import objectives, policy
 from lexsteer.benchmarks.avoiding.world import Array, AvoidingWorld, Route
-from lexsteer.benchmarks.flow_policy import FlowPolicy
+from lexsteer.benchmarks.networks import FlowPolicy
 
 CANDIDATES = 16
 EXECUTED_STEPS = 4

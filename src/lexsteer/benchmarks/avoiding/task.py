@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from lexsteer.benchmarks import Arm, Controller, Episode, Method, Outcome, Settings, Study, Task
 from lexsteer.benchmarks.avoiding import objectives, policy, rollout, world
 from lexsteer.benchmarks.avoiding.drawing import draw_world
-from lexsteer.benchmarks.flow_policy import FlowPolicy
 from lexsteer.benchmarks.methods import barrier, standard_methods, weighted_sum
+from lexsteer.benchmarks.networks import FlowPolicy
 
 _START_JITTER = (0.02, 0.01)
 _ROUTE_STRIDE = 7  # Coprime to 24, so that a few episodes already spread over the routes.

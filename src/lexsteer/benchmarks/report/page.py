@@ -34,6 +34,7 @@ def render(task: Task, results: Mapping[str, Any], records: Mapping[str, Sequenc
         task=task,
         results=results,
         metrics=list({name: None for summary in summaries for name in summary["metrics"]}),
+        failures=list({name: None for summary in summaries for name in summary["failures"]}),
         paths={method: figures.method_paths(task, own) for method, own in drawable.items()},
         worst={
             method: figures.episode_paths(task, _worst(own)) for method, own in drawable.items()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from lexsteer.benchmarks.runner.records import (
     RunSettings,
     fingerprint,
 )
-from lexsteer.benchmarks.runner.statistics import paired_differences, summarise
+from lexsteer.benchmarks.runner.statistics import episodes_lost, paired_differences, summarise
 from lexsteer.benchmarks.runner.tasks import check_names, load_task
 from lexsteer.benchmarks.runner.workers import Workers, open_workers, run_job
 from lexsteer.benchmarks.task import Settings, Study, Task
@@ -39,7 +39,8 @@ def plan_run(
     repeats: int = 1,
     seed: int = 0,
     sweeps: bool = False,
-    compile: bool = False,
+    compile: bool | None = None,
+    policy: Path | None = None,
 ) -> RunSettings:
     """Fill in the task's defaults. A run of few episodes also tunes on no more than those."""
     task = load_task(task_name)
@@ -51,6 +52,10 @@ def plan_run(
     chosen = [method for method in offered if methods is None or method.name in methods]
     if not chosen or not all(method.grid for method in chosen):
         raise ls.InputError(f"{task_name} needs at least one method, each with some settings.")
+    if policy is not None:
+        task.check_policy(policy)
+        own = {"policy": str(policy.resolve())}
+        chosen = [replace(method, grid=[row | own for row in method.grid]) for method in chosen]
     episodes = episodes or task.episodes
     if episodes * repeats * len(chosen) > MAX_RECORDS:
         raise ls.InputError(f"That is more than {MAX_RECORDS:,} episodes. Split it over seeds.")
@@ -64,7 +69,7 @@ def plan_run(
             repeats=repeats,
             seed=seed,
             sweeps=sweeps,
-            compile=compile,
+            compile=task.compiles_by_default if compile is None else compile,
         )
     except ValidationError as error:
         raise ls.InputError(f"Each setting in a method's grid must be a dict: {error}") from error
@@ -145,11 +150,23 @@ class _Run:
             for method, setting in trials
         ]
         tuning: dict[str, list[dict[str, Any]]] = {method.name: [] for method in tunable}
+        reference = self._tuning_reference() if tunable else None
         for (method, setting), records in zip(
             trials, self.complete("Tuning", batches), strict=True
         ):
-            tuning[method.name].append({**summarise(records), "settings": setting})
+            lost = {"episodes_lost": episodes_lost(records, reference)} if reference else {}
+            tuning[method.name].append({**summarise(records), **lost, "settings": setting})
         return {name: sorted(summaries, key=self._rank) for name, summaries in tuning.items()}
+
+    def _tuning_reference(self) -> list[Record] | None:
+        name = self.task.tuning_reference
+        if name is None:
+            return None
+        grids = {method.name: method.grid for method in self.task.methods()}
+        if name not in grids:
+            raise ls.InputError(f"The task's tuning_reference {name!r} is none of its methods.")
+        jobs = self.jobs("tuning", name, grids[name][0], self.settings.tuning_episodes, 1)
+        return self.complete("Tuning's reference", [jobs])[0]
 
     def study(self, study: Study) -> dict[str, Any]:
         episodes = min(study.episodes, self.settings.episodes)

@@ -3,11 +3,12 @@
 Repeats of an episode share its world, so they are averaged first: the episode is the sampling unit.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean, median, stdev
 from typing import Any
 
+import numpy as np
 from scipy import stats
 
 from lexsteer.benchmarks.runner.records import Record
@@ -42,6 +43,10 @@ def summarise(records: Sequence[Record]) -> dict[str, Any]:
     # The median, so that a worker's first episode, which loads or compiles, does not count.
     times = [outcome.decision_ms for outcome in outcomes]
     summary["decision_ms"] = median(times) if times else None
+    every_time = [time for outcome in outcomes for time in outcome.decision_times_ms]
+    summary["decision_p99_ms"] = float(np.percentile(every_time, 99)) if every_time else None
+    failures = Counter(outcome.failure for outcome in outcomes if outcome.failure)
+    summary["failures"] = dict(failures.most_common())
     metrics = defaultdict(list)
     for outcome in outcomes:
         for name, value in outcome.metrics.items():
@@ -58,6 +63,14 @@ def paired_differences(first: Sequence[Record], second: Sequence[Record]) -> dic
         gaps = [ours[index] - theirs[index] for index in ours if index in theirs]
         differences[name] = {"mean": fmean(gaps) if gaps else None, "interval": _student(gaps)}
     return differences
+
+
+def episodes_lost(records: Sequence[Record], reference: Sequence[Record]) -> int:
+    """How many episodes went worse in `records` than in `reference`."""
+    ours, theirs = (
+        _means_by("index", own, MEASURES["success_rate"]) for own in (records, reference)
+    )
+    return sum(ours[index] < theirs[index] for index in ours)
 
 
 def _means_by(field: str, records: Sequence[Record], measure: Measure) -> dict[int, float]:

@@ -6,11 +6,14 @@ from functools import cache
 
 from lexsteer import InputError
 from lexsteer.benchmarks.task import Task
+from lexsteer.extras import MissingExtraError
 
 BUILT_IN = {
     "toy": "lexsteer.benchmarks.toy.task:Toy",
     "avoiding": "lexsteer.benchmarks.avoiding.task:Avoiding",
     "avoiding-lag": "lexsteer.benchmarks.avoiding.task:AvoidingWithLag",
+    "delivery": "lexsteer.benchmarks.delivery.task:Delivery",
+    "libero": "lexsteer.benchmarks.libero.task:Libero",
 }
 
 
@@ -25,6 +28,8 @@ def load_task(name: str) -> Task:
         )
     try:
         kind = pkgutil.resolve_name(path)
+    except MissingExtraError:
+        raise
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
             f"Cannot import the task {path!r}: {error}. Write it as module:Class, and run from the "

@@ -19,6 +19,7 @@ from lexsteer import InputError
 from lexsteer.benchmarks.runner.records import Job, Record
 from lexsteer.benchmarks.runner.tasks import load_task
 from lexsteer.benchmarks.task import Outcome
+from lexsteer.extras import require_extra
 
 _CONNECT_SECONDS = 15
 _one_episode_at_a_time = threading.Lock()
@@ -61,12 +62,9 @@ def open_workers(scheduler: str | None, count: int | None) -> Iterator[Workers]:
             executor.shutdown(cancel_futures=True)
         return
 
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError as error:
-        raise InputError(
-            "--scheduler needs Dask. In lexsteer's folder, run: pip install '.[cluster]'"
-        ) from error
+    require_extra("cluster", "distributed")
+    from distributed import Client, KilledWorker
+
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -5,8 +5,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from lexsteer.benchmarks.flow_policy import Architecture, FlowPolicy
-from lexsteer.benchmarks.flow_training import train_flow
+from lexsteer.benchmarks.networks import Architecture, FlowPolicy
+from lexsteer.benchmarks.training import train_flow
 
 WEIGHTS = Path(__file__).with_name("policy.safetensors")
 CREDIT = "Trained on random smooth curves that lexsteer generates."
@@ -40,4 +40,4 @@ def train(*, steps: int = TRAINING_STEPS, seed: int = 0) -> FlowPolicy:
         path = progress[:, None] * goal[:, None] + bend[..., None] * left[:, None]
         return encode(goal), (path - torch.tensor(PATH_MEAN)) / PATH_SCALE
 
-    return train_flow(ARCHITECTURE, draw, steps=steps, seed=seed)
+    return train_flow(FlowPolicy, ARCHITECTURE, draw, steps=steps, seed=seed)

@@ -23,7 +23,7 @@ from lexsteer.benchmarks import (
     Task,
     standard_methods,
 )
-from lexsteer.benchmarks.flow_policy import FlowPolicy
+from lexsteer.benchmarks.networks import FlowPolicy
 from lexsteer.benchmarks.toy import objectives, policy, world
 
 CANDIDATES = 16

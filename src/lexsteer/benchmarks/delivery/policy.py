@@ -1,0 +1,86 @@
+"""A small diffusion policy with NavDP's interface, which sees ranges in place of pictures.
+
+Everything is in the robot's frame: x forward, y left.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from diffusers.schedulers.scheduling_ddpm import DDPMScheduler
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from lexsteer.benchmarks.networks import Architecture, Denoiser
+
+WEIGHTS = Path(__file__).with_name("policy.safetensors")
+CANDIDATES = 16
+HORIZON = 24
+DIFFUSION_STEPS = 10
+UNITS_PER_METRE = 4  # and per radian
+SECTORS = 90
+RANGE = 7.0
+BEARINGS = (np.arange(SECTORS) + 0.5) * 2 * np.pi / SECTORS - np.pi
+_GOAL_FEATURES = 5
+ARCHITECTURE = Architecture(
+    HORIZON, channels=3, observed=SECTORS + _GOAL_FEATURES, width=256, blocks=4, octaves=1
+)
+_TALL = 0.65  # above the ground that the robot stands on
+
+
+def ranges_of(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The nearest tall point in each sector `(SECTORS,)`, of `points` `(P, 3)` around the robot."""
+    x, y, _ = points[points[:, 2] > _TALL].T
+    sectors = ((np.arctan2(y, x) + np.pi) * SECTORS / (2 * np.pi)).astype(int) % SECTORS
+    ranges = np.full(SECTORS, RANGE, dtype=np.float32)
+    np.minimum.at(ranges, sectors, np.hypot(x, y))
+    return ranges
+
+
+class DeliveryPolicy(Denoiser):
+    """The members of `NavDP_Policy` that its point-goal sampler uses, under the same names."""
+
+    predict_size = HORIZON
+    device = torch.device("cpu")
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        self.noise_scheduler = DDPMScheduler(DIFFUSION_STEPS, beta_schedule="squaredcos_cap_v2")
+        self.critic = nn.Sequential(
+            nn.Linear(2 * HORIZON + SECTORS, 128),
+            nn.SiLU(),
+            nn.Linear(128, 128),
+            nn.SiLU(),
+            nn.Linear(128, 1),
+        )
+
+    def rgbd_encoder(self, images: None, ranges: NDArray[np.float32] | Tensor) -> Tensor:
+        """Features `(B, SECTORS)` of ranges in metres: zero for nothing in sight."""
+        return torch.log(RANGE / torch.as_tensor(ranges).clamp(0.3, RANGE))
+
+    def point_encoder(self, goals: Tensor) -> Tensor:
+        """Features of goals `(B, 2 or 3)`, which are clipped as NavDP clips them."""
+        goal = torch.stack([goals[:, 0].clamp(0, 10), goals[:, 1].clamp(-10, 10)], dim=1)
+        distance = goal.norm(dim=1, keepdim=True)
+        return torch.cat([goal / 3, 2 * goal / distance.clamp_min(0.5), distance / 3], dim=1)
+
+    def predict_clean(
+        self, sample: Tensor, timesteps: Tensor, goal: Tensor, seen: Tensor
+    ) -> Tensor:
+        """The clean chunks `(N, 24, 3)` for noisy ones at `timesteps` `(N,)`."""
+        times = 3 * timesteps[:, None] / DIFFUSION_STEPS
+        clean: Tensor = self(sample, times, torch.cat([goal, seen], dim=1))
+        return clean
+
+    def predict_noise(self, sample: Tensor, timestep: Tensor, goal: Tensor, seen: Tensor) -> Tensor:
+        """The noise in `sample` `(N, 24, 3)`, for a `timestep` `(1,)` and a `goal` `(N, 1, F)`."""
+        clean = self.predict_clean(sample, timestep.expand(len(sample)), goal[:, 0], seen)
+        signal = float(self.noise_scheduler.alphas_cumprod[timestep])
+        noise: Tensor = (sample - signal**0.5 * clean) / (1 - signal) ** 0.5
+        return noise
+
+    def predict_critic(self, sample: Tensor, seen: Tensor) -> Tensor:
+        """How clear of what is seen each chunk `(N,)` stays. Like NavDP's, it ignores the goal."""
+        path = sample[..., :2].cumsum(1) / UNITS_PER_METRE
+        values: Tensor = self.critic(torch.cat([path.flatten(1), seen], dim=1))
+        return values[:, 0]
