@@ -19,7 +19,7 @@ def device():
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def require():
     """Skip for a missing tool or data set, except under .ci/run, which must run everything."""
 
@@ -30,7 +30,7 @@ def require():
     return check
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def shared_data(require):
     require(SHARED.is_dir(), "the data sets in ../shared/data")
     return SHARED

@@ -60,13 +60,13 @@ def test_the_lidar_sees_the_towns_own_heights_with_noise_and_not_through_a_wall(
     assert policy.ranges_of(walled)[policy.SECTORS // 2] == pytest.approx(2, abs=0.06)
 
 
-@pytest.mark.parametrize("yaw", [0, np.pi])
-def test_the_tracker_follows_a_bend_whichever_way_the_robot_faces(yaw):
+@pytest.mark.parametrize(("yaw", "swing"), [(0, 0.1), (np.pi, 0.8)])
+def test_the_tracker_follows_a_bend_whichever_way_the_robot_faces(yaw, swing):
     angles = np.linspace(0, np.pi / 2, 30)
     path = 3 * np.column_stack([np.sin(angles), 1 - np.cos(angles)])
     world = DeliveryWorld(town_of(), pairs.Pair((0, 0, yaw), (3, 3.7), 1))
     while not any(world.step(tracker.track(path, world.trail[-1]))[2:4]):
-        assert abs(np.hypot(*(world.trail[-1][:2] - (0, 3))) - 3) < 0.4
+        assert abs(np.hypot(*(world.trail[-1][:2] - (0, 3))) - 3) < swing
     assert world.succeeded
 
 

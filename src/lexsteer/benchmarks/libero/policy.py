@@ -1,0 +1,55 @@
+"""The embedded LIBERO policy: a chunked flow on the state, with the arm's fitted response."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+import lexsteer as ls
+from lexsteer.benchmarks.libero.suite import OBJECTS
+from lexsteer.benchmarks.libero.world import METRES_PER_UNIT, State
+from lexsteer.benchmarks.networks import Architecture, FlowPolicy
+
+WEIGHTS = Path(__file__).with_name("policy.safetensors")
+HORIZON = 16
+ARCHITECTURE = Architecture(
+    HORIZON, channels=7, observed=20 + len(OBJECTS), width=256, blocks=3, octaves=2
+)
+ACTION_SCALE = 0.5
+"""LIBERO's action for each unit of the network's output."""
+DECODER_OPTIONS: dict[str, Any] = {"scale": METRES_PER_UNIT, "dims": (0, 1, 2), "limits": (-1, 1)}
+
+
+class LiberoPolicy(FlowPolicy):
+    """The flow, and the gain and lag that were fitted to its demonstrations."""
+
+    gain: Tensor
+    lag: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        self.register_buffer("gain", torch.ones(3))
+        self.register_buffer("lag", torch.zeros(1, 3))
+
+    def decoder(self) -> ls.decoders.Lagged:
+        """From LIBERO's actions to the tip's path. It reads no rotation, and not the gripper."""
+        return ls.decoders.Lagged(self.gain, self.lag, **DECODER_OPTIONS)
+
+
+def encode(state: State) -> Tensor:
+    """The network's observation `(O,)`."""
+    to_item = state.item - state.tip
+    features: list[ArrayLike] = [
+        to_item / 0.15,
+        np.tanh(to_item / 0.03),  # The grasp needs millimetres.
+        (state.basket - state.item) / 0.2,
+        state.tip / 0.2,
+        state.motion / 0.015,
+        state.tilt / 0.1,
+        [state.opening / 0.03 - 2, state.lift / 0.1],
+        np.eye(len(OBJECTS))[state.task],
+    ]
+    return torch.from_numpy(np.concatenate(features, dtype=np.float32))
