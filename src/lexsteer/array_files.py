@@ -1,4 +1,4 @@
-"""Reading saved candidates. Nothing is ever unpickled."""
+"""Reading saved arrays. Nothing is ever unpickled."""
 
 import zipfile
 from pathlib import Path
@@ -11,8 +11,8 @@ from lexsteer.engine.errors import InputError
 MAX_BYTES = 500_000_000
 
 
-def read_candidates(path: Path) -> tuple[Any, dict[str, Any]]:
-    """The candidates in an .npy or .npz file, and the other arrays beside them by name."""
+def read_arrays(path: Path, main: str) -> tuple[Any, dict[str, Any]]:
+    """The only array in an .npy or .npz file or the one named `main`, and the others by name."""
     try:
         if _unpacked_size(path) > MAX_BYTES:
             raise InputError(f"{path} holds over 500 MB. Split it into smaller batches.")
@@ -33,9 +33,9 @@ def read_candidates(path: Path) -> tuple[Any, dict[str, Any]]:
             f"{path} is not a whole .npy or .npz file of plain numbers. "
             "Save float arrays with numpy.save or numpy.savez."
         ) from error
-    name = next(iter(arrays)) if len(arrays) == 1 else "candidates"
+    name = next(iter(arrays)) if len(arrays) == 1 else main
     if name not in arrays:
-        raise InputError(f"{path} holds {list(arrays)}. Name the candidates' array 'candidates'.")
+        raise InputError(f"{path} holds {list(arrays)}. Name the {main} {main!r}.")
     return arrays.pop(name), arrays
 
 

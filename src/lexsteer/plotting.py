@@ -21,7 +21,7 @@ from lexsteer.engine.arrays import to_numpy
 from lexsteer.engine.context import Context
 from lexsteer.engine.decision import Decision
 from lexsteer.engine.errors import InputError
-from lexsteer.fields import Field, OccupancyMap, Stack
+from lexsteer.fields import Field, OccupancyMap, Stack, Volume
 
 _DROPPED_COLOURS = ("#d1495b", "#edae49", "#9c6ade", "#8d6e63")
 _KEPT_COLOUR = "#66a5d9"
@@ -122,24 +122,20 @@ def _draw_region(
     style: dict[str, Any] = {"color": colour, "lw": 0, "zorder": 0.5 * (colour == _OBSTACLE_COLOUR)}
     field = resolve_map(cost.map, context)
     field = field.maps[robot] if isinstance(field, Stack) else field
-    if isinstance(field, Field) and tuple(dims) == (0, 1):
+    if isinstance(field, Volume):
+        seen = np.unique(field.marked_cells()[0][:, list(dims)], axis=0)
+        ax.scatter(seen[:, 0], seen[:, 1], s=4, alpha=0.3, **style)
+    elif isinstance(field, Field) and tuple(dims) == (0, 1):
         _draw_map(ax, field, colour, style["zorder"])
 
-    arguments = cost.known_arguments(context, robot)
-
-    def rows(name: str, mask: str) -> Any:
-        if name not in arguments or not arguments[name].numel():
-            return np.empty((0, 1 + max(dims)))
-        table = np.atleast_2d(to_numpy(arguments[name]))
-        return table[to_numpy(arguments[mask]) != 0] if mask in arguments else table
-
+    shapes = cost.known_shapes(context, robot) if isinstance(cost, RegionCost) else {}
     x, y = dims
-    for sphere in rows("spheres", "sphere_mask"):
+    for sphere in shapes.get("spheres", ()):
         ax.add_patch(Circle((sphere[x], sphere[y]), sphere[-1], **style))
-    for box in rows("boxes", "box_mask"):
+    for box in shapes.get("boxes", ()):
         low, high = np.split(box, 2)
         ax.add_patch(Rectangle((low[x], low[y]), high[x] - low[x], high[y] - low[y], **style))
-    if len(cloud := rows("points", "point_mask")):
+    if (cloud := shapes.get("points")) is not None:
         ax.scatter(cloud[:, x], cloud[:, y], s=4, **style)
 
 

@@ -142,7 +142,7 @@ def refuse(goal, context):
 @pytest.mark.parametrize(
     ("points", "policy", "reason"),
     [
-        (np.empty((0, 3)), straight_to, "scan is empty"),
+        (np.empty((0, 3)), straight_to, "cloud is empty"),
         (np.full((99, 3), np.nan), straight_to, "are finite"),
         (scan(lambda x, y: 0.3 * (np.hypot(x, y) > 2), HOME), straight_to, "close off every way"),
         (scan(lambda x, y: 0.3 * (np.hypot(x - 4, y) > 1.5), HOME), straight_to, "close off"),

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from lexsteer import fields
+from lexsteer.array_files import read_arrays
 from lexsteer.fields.occupancy import Verdict
 from lexsteer.yaml_files import Place, YamlFile
 
@@ -29,8 +30,24 @@ class _Risk(_Source):
     outside: float = 1.0
 
 
+class _Cloud(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    cloud: str
+    low: list[float]
+    high: list[float]
+    resolution: float = 0.01
+    max_distance: float = 0.3
+
+
 def read_map(file: YamlFile, content: Any, place: Place, *, as_risk: bool) -> fields.Field:
-    """A ROS map's path, or a mapping with `path` or `polygons` and the field's options."""
+    """A ROS map's path, or a mapping with `path`, `polygons` or `cloud`, and the options."""
+    if isinstance(content, dict) and "cloud" in content and not as_risk:
+        options = dict(file.validate(_Cloud, content, place))
+        path = file.beside(options.pop("cloud"))
+        volume = fields.Volume(**options)
+        volume.update_from_points(read_arrays(path, "points")[0])
+        return volume
     content = {"path": content} if isinstance(content, str) else content
     source = file.validate(_Risk if as_risk else _Occupancy, content, place)
     if source.path is not None and source.polygons is None and source.resolution is None:

@@ -11,7 +11,7 @@ from lexsteer import costs, decoders, edits, rules
 from lexsteer.config.imports import import_beside
 from lexsteer.config.maps import read_map
 from lexsteer.costs.region import RegionCost
-from lexsteer.costs.shapes import KINDS
+from lexsteer.costs.shapes import ARGUMENT_NAMES
 from lexsteer.engine import checks
 from lexsteer.engine.context import FromContext
 from lexsteer.engine.errors import InputError
@@ -114,8 +114,12 @@ class PartBuilder:
             return FromContext(value["context"])
         if parameter is None or not factory.__module__.startswith("lexsteer."):
             return value
-        if value is None and key not in ("heading", "origin", "motion"):
+        if value is None and key not in ("heading", "origin", "motion", "state"):
             raise self.file.error(place, "has no value. Give it one, or leave the key out.")
+        if key == "urdf" and isinstance(value, str):
+            return self.file.beside(value)
+        if key == "delta" and isinstance(value, list):
+            return value
         is_flag = isinstance(parameter.default, bool) or key == "perpendicular"
         if is_flag != isinstance(value, bool):
             wanted = "true or false" if is_flag else "numbers"
@@ -131,9 +135,10 @@ def _parameters(factory: Callable[..., Any]) -> dict[str, inspect.Parameter] | N
     listed = list(inspect.signature(factory).parameters.values())[not isinstance(factory, type) :]
     named = {p.name: p for p in listed if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
     if isinstance(factory, type) and issubclass(factory, RegionCost):
-        names = [name for kind in KINDS for name in (kind.name, kind.mask_name)]
         keyword = inspect.Parameter.KEYWORD_ONLY
-        return named | {name: inspect.Parameter(name, keyword, default=None) for name in names}
+        return named | {
+            name: inspect.Parameter(name, keyword, default=None) for name in ARGUMENT_NAMES
+        }
     return None if any(parameter.kind is parameter.VAR_KEYWORD for parameter in listed) else named
 
 

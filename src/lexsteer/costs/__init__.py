@@ -3,9 +3,10 @@
 from lexsteer.costs.clearance import Clearance, KeepIn, KeepOut
 from lexsteer.costs.coverage import DistanceOn
 from lexsteer.costs.footprint import FootprintRisk
-from lexsteer.costs.motion import AccelerationLimit, SpeedLimit
+from lexsteer.costs.motion import AccelerationLimit, JointSpeed, SpeedLimit, SpeedLimitNear
 from lexsteer.costs.path import GoalDistance, PathLength, Smoothness
 from lexsteer.costs.reference import Consistency, FollowPath
+from lexsteer.costs.upright import Upright
 from lexsteer.engine.cost import Cost, GuidedCost, joint_guide
 from lexsteer.engine.cost import FunctionCost as Function
 
@@ -20,10 +21,13 @@ __all__ = [
     "Function",
     "GoalDistance",
     "GuidedCost",
+    "JointSpeed",
     "KeepIn",
     "KeepOut",
     "PathLength",
     "Smoothness",
     "SpeedLimit",
+    "SpeedLimitNear",
+    "Upright",
     "joint_guide",
 ]

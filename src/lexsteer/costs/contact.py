@@ -22,13 +22,26 @@ class Stretches(NamedTuple):
     starts: Tensor  # (D, N, S)
     travel: Tensor  # (D, N, S)
     leaves_robot: bool  # whether the first sets out from the robot, whose position is a given
+    clock: Tensor | None  # (N, S + 1): when each is begun, and the last one ended
 
     @classmethod
-    def of(cls, points: Tensor, *, leaves_robot: bool = False) -> "Stretches":
-        """The stretches between consecutive `points` `(..., S + 1, D)`."""
+    def of(
+        cls, points: Tensor, *, leaves_robot: bool = False, clock: Tensor | None = None
+    ) -> "Stretches":
+        """The stretches between consecutive `points` `(..., S + 1, D)`, reached at `clock`."""
+        if clock is not None:
+            clock = clock.expand(points.shape[:-1]).reshape(-1, points.shape[-2])
         columns = points.detach().reshape(-1, *points.shape[-2:]).permute(2, 0, 1)
         starts = columns[..., :-1].contiguous()
-        return cls(starts, columns[..., 1:].contiguous() - starts, leaves_robot)
+        return cls(starts, columns[..., 1:].contiguous() - starts, leaves_robot, clock)
+
+    def seen_from(self, velocity: Tensor) -> tuple[Tensor, Tensor]:
+        """The starts and travel `(D, K, N, S)` relative to K things that move at `velocity`."""
+        assert self.clock is not None
+        return (
+            self.starts[:, None] - velocity * self.clock[:, :-1],
+            self.travel[:, None] - velocity * self.clock.diff(),
+        )
 
     def beyond_the_robot(self, distances: Tensor, along: Tensor) -> Tensor:
         """`distances` `(..., S)`, but far where the nearest point is the robot's own position."""

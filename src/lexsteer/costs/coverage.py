@@ -5,6 +5,7 @@ from torch import Tensor
 
 from lexsteer.costs.contact import Stretches, nearest_distances
 from lexsteer.costs.region import RegionCost
+from lexsteer.costs.segments import with_lead_in
 
 
 class DistanceOn(RegionCost):
@@ -18,17 +19,21 @@ class DistanceOn(RegionCost):
         map: The region, with `samples` and `**shapes`, as `RegionCost` describes it.
     """
 
-    def __init__(self, map: object = None, *, samples: int = 4, **shapes: object) -> None:
-        super().__init__(map, samples, shapes)
+    def __init__(
+        self, map: object = None, *, samples: int = 4, capacity: int | None = None, **shapes: object
+    ) -> None:
+        super().__init__(map, samples, capacity, shapes)
 
     def cost_and_guide(
         self, path: Tensor, /, target: Tensor, lead_in: Tensor | None = None, **arguments: Tensor
     ) -> tuple[Tensor, Tensor]:
-        points = torch.cat([path[..., :1, :] if lead_in is None else lead_in, path], dim=-2)
-        gaps = nearest_distances(self.contacts(Stretches.of(points), arguments), points)
+        points = with_lead_in(path, path[..., :1, :] if lead_in is None else lead_in)
+        clock = self.clock(points, arguments)
+        stretches = Stretches.of(points, clock=clock)
+        gaps = nearest_distances(self.contacts(stretches, arguments), points)
         depths = (-gaps).relu()
         # Along a stretch, the signed distance falls evenly to its least, then rises to the end.
-        at_points = self.distance_to(points, arguments)
+        at_points = self.distance_to(points, arguments, clock)
         at_ends = torch.stack([at_points[..., :-1], at_points[..., 1:]])
         outside = at_ends.relu().sum(0)
         inside = (depths - (-at_ends).relu()).relu().sum(0)

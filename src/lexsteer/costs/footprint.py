@@ -59,7 +59,7 @@ class FootprintRisk(SlopedCost):
     ) -> tuple[Tensor, Tensor, Tensor]:
         grid = grid_in(arguments, path.shape[-1])
         x, y, *others = path.unbind(-1)
-        layers, by_x, by_y = grid.look_up(x, y, layer=1, is_flat_outside=True)
+        layers, (by_x, by_y) = grid.look_up((x, y), layer=1, is_flat_outside=True)
         weights = self._weights(path)
         cost, guide = ((risks * weights).sum(-1) for risks in layers)
         gradient = torch.stack([by_x * weights, by_y * weights, *map(torch.zeros_like, others)], -1)

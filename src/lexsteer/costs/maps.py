@@ -9,21 +9,24 @@ from torch import Tensor
 from lexsteer.costs.contact import Contact, Stretches
 from lexsteer.engine.context import Arguments, Context, FromContext
 from lexsteer.engine.errors import InputError
-from lexsteer.fields.grid import Recipe, Stack
-from lexsteer.fields.lookup import Grid
+from lexsteer.fields.grid import Stack
+from lexsteer.fields.lookup import Grid, Voxels
 
 # Between two samples the distance can dip no further than their gap allows. That bound counts once
 # it is this many cells below them: less than half, so that a wall of one cell is never jumped.
 _TRUSTED_DIP = 0.4
 
+Kinds = type[Any] | tuple[type[Any], ...]
 
-def check_map(source: object, kind: type[Any], owner: str) -> None:
+
+def check_map(source: object, kind: Kinds, owner: str) -> None:
     """Refuse anything but a map of `kind`, a stack of them, or a `FromContext`."""
     members = source.maps if isinstance(source, Stack) else [source]
     if not isinstance(source, FromContext) and not all(isinstance(item, kind) for item in members):
+        names = " or ".join(each.__name__ for each in (kind if isinstance(kind, tuple) else [kind]))
         raise InputError(
-            f"{owner}: the map must be an ls.fields.{kind.__name__}, or ls.fields.stack of them "
-            f"for a batch, but is a {type(members[0]).__name__}. Shapes go by keyword: spheres=."
+            f"{owner}: the map must be an ls.fields.{names}, or ls.fields.stack of them for a "
+            f"batch, but is a {type(members[0]).__name__}. Shapes go by keyword: spheres=."
         )
 
 
@@ -37,8 +40,8 @@ def resolve_map(source: object, context: Context) -> Any:
 def bind_map(
     arguments: Arguments,
     source: object,
-    kind: type[Any],
-    recipe: Callable[[Any], Recipe],
+    kind: Kinds,
+    recipe: Callable[[Any], Any],
     context: Context,
 ) -> None:
     """Add the map's grid to `arguments`, as "cells" and "frame"."""
@@ -63,18 +66,21 @@ def bind_map(
 
 def grid_in(arguments: Mapping[str, Tensor], dimensions: int) -> Grid:
     """The grid that `bind_map` put in `arguments`."""
-    if dimensions < 2:
-        raise InputError("A map needs a path with x and y, but this one is 1-D. Check the decoder.")
-    return Grid(arguments["cells"], arguments["frame"])
+    kind = Voxels if len(arguments["frame"]) == Voxels.FRAME_LENGTH else Grid
+    if dimensions < kind.DIMENSIONS:
+        raise InputError(
+            f"This map needs a path in {kind.DIMENSIONS} dimensions, but got one in {dimensions}. "
+            "Check the decoder."
+        )
+    return kind(arguments["cells"], arguments["frame"])
 
 
 def map_contact(grid: Grid, stretches: Stretches, samples: int) -> Contact:
     """Each stretch's contact with a signed distance grid, from `samples` equal parts of it."""
-    starts, travel = stretches.starts[:2], stretches.travel[:2]
+    starts, travel = stretches.starts[: grid.DIMENSIONS], stretches.travel[: grid.DIMENSIONS]
     shares = torch.arange(samples + 1, dtype=starts.dtype, device=starts.device) / samples
     points = starts[:, None] + shares[:, None, None] * travel[:, None]
-    layers, *slopes = grid.look_up(points[0], points[1])
-    distances = layers[0]
+    (distances, *_), slopes = grid.look_up(points.unbind())
     least, index = distances.min(0)
     normals = [slope.gather(0, index[None]) for slope in slopes]
     along = index.to(starts.dtype) / samples
@@ -83,4 +89,6 @@ def map_contact(grid: Grid, stretches: Stretches, samples: int) -> Contact:
     dip = ((distances[1:] + distances[:-1]).amin(0) - part) / 2 + _TRUSTED_DIP * grid.resolution
     along = torch.where(dip < least, along.clamp_min(0.5 / samples), along)
     least = stretches.beyond_the_robot(torch.minimum(least, dip), along)
-    return Contact(least, along, torch.cat([*normals, torch.zeros_like(stretches.travel[2:])]))
+    return Contact(
+        least, along, torch.cat([*normals, torch.zeros_like(stretches.travel[grid.DIMENSIONS :])])
+    )

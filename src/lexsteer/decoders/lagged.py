@@ -44,9 +44,21 @@ class Lagged(ChannelDecoder):
         rest: Mapping[int, float] | None = None,
         origin: object = ORIGIN,
         heading: object = HEADING,
+        rate: object = None,
+        speed: object = None,
     ) -> None:
         super().__init__(
-            scale, offset, dims, rows, limits, rest, origin=origin, heading=heading, motion=motion
+            scale,
+            offset,
+            dims,
+            rows,
+            limits,
+            rest,
+            origin=origin,
+            heading=heading,
+            rate=rate,
+            speed=speed,
+            motion=motion,
         )
         self.gain = np.atleast_1d(to_numpy(to_tensor(gain, "gain"))).copy()
         self.lag = np.atleast_2d(to_numpy(to_tensor(lag, "lag"))).copy()

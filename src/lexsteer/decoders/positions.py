@@ -26,6 +26,8 @@ class Deltas(ChannelDecoder):
         origin: The robot's position `(D,)`: the context's "origin" by default, or else zero.
         heading: The robot's yaw in radians, which turns the first two channels: the context's
             "heading" by default, or else zero. Pass None for actions along the workspace's axes.
+        rate: The control rate, in rows for each second. It gives each waypoint a time.
+        speed: In its place, the speed at which a tracker drives along the path.
     """
 
     def __init__(
@@ -39,8 +41,21 @@ class Deltas(ChannelDecoder):
         rest: Mapping[int, float] | None = None,
         origin: object = ORIGIN,
         heading: object = HEADING,
+        rate: object = None,
+        speed: object = None,
     ) -> None:
-        super().__init__(scale, offset, dims, rows, limits, rest, origin=origin, heading=heading)
+        super().__init__(
+            scale,
+            offset,
+            dims,
+            rows,
+            limits,
+            rest,
+            origin=origin,
+            heading=heading,
+            rate=rate,
+            speed=speed,
+        )
 
     def compute(self, actions: Tensor, /, **arguments: Tensor) -> Tensor:
         path = self.vectors(actions, arguments).cumsum(-2)
@@ -65,7 +80,7 @@ class Absolute(ChannelDecoder):
         origin: The robot's position `(D,)`: the context's "origin" by default. In the world
             frame, costs use it to look at the way to the first waypoint, and holding needs it.
         heading: As in `Deltas`; used in the robot frame only.
-        dims: As in `Deltas`, like `rows`, `limits` and `rest`.
+        dims: As in `Deltas`, like `rows`, `limits`, `rest`, `rate` and `speed`.
     """
 
     def __init__(
@@ -80,11 +95,24 @@ class Absolute(ChannelDecoder):
         rest: Mapping[int, float] | None = None,
         origin: object = ORIGIN,
         heading: object = HEADING,
+        rate: object = None,
+        speed: object = None,
     ) -> None:
         checks.one_of(frame, "frame", ("world", "robot"))
         self.is_relative = frame == "robot"
         heading = heading if self.is_relative else None
-        super().__init__(scale, offset, dims, rows, limits, rest, origin=origin, heading=heading)
+        super().__init__(
+            scale,
+            offset,
+            dims,
+            rows,
+            limits,
+            rest,
+            origin=origin,
+            heading=heading,
+            rate=rate,
+            speed=speed,
+        )
 
     def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
         super().check(chunk_shape, arguments, must_hold=must_hold)

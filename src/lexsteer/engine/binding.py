@@ -88,16 +88,19 @@ def bind_problem(
     like = batch.flat.to(working_dtype(batch.flat.dtype))
     _, rows, channels = like.shape
     context = Context(entries, like, batch.robots)
-    levels = []
-    for objective, cost in zip(objectives, costs, strict=True):
-        steps = objective.steps or slice(None)
-        arguments = cost.bind(objective.label, context)
-        levels.append(Level(cost, arguments, objective.on, (steps.start, steps.stop)))
     arguments = decoder.bind("The decoder", context)
+    context.is_timed = decoder.clock is not None
+    bound = [cost.bind(item.label, context) for item, cost in zip(objectives, costs, strict=True)]
     context.refuse_misspellings()
     decoder.check(like.shape[1:], arguments, must_hold=must_hold)
+    decoder.check_actions(like, arguments)
 
-    knows_position = decoder.knows_position(arguments)
+    present, levels = decoder.present(like, arguments), []
+    for objective, cost, own in zip(objectives, costs, bound, strict=True):
+        on, steps = objective.on, objective.steps or slice(None)
+        radii = decoder.body_radii(on, arguments)
+        levels.append(Level(cost, own, on, (steps.start, steps.stop), present.get(on), radii))
+    knows_position = "path" in present
     path_shape = decoder.path_shape(rows, channels) if isinstance(decoder, LinearDecoder) else None
     bounds = _bounds(decoder, rows, channels, batch.flat.dtype, like.device)
     return Problem(
@@ -105,7 +108,7 @@ def bind_problem(
         order=Order.of(objectives, like),
         decoder=decoder,
         decoder_arguments=arguments,
-        position=arguments.call(decoder.position, like) if knows_position else None,
+        position=present.get("path"),
         bounds=_freeze(bounds, like, frozen_rows) if frozen_rows else bounds,
         subspace=edit.subspace(Layout(rows, path_shape, knows_position, like.dtype, like.device)),
         settings=constant("settings", settings, like.dtype, like.device),

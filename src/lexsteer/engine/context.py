@@ -17,7 +17,11 @@ from lexsteer.engine.arrays import match, to_tensor
 from lexsteer.engine.errors import CostError, InputError
 
 LEAD_IN = "lead_in"
-"""The one parameter that the engine fills itself: the point just before a cost's first waypoint."""
+"""A parameter that the engine fills itself: the point just before a cost's first waypoint."""
+TIMES = "times"
+"""Another, if the decoder has a rate or a speed: the seconds until each waypoint is reached."""
+LEAD_TIME = "_lead_time"
+"""The lead-in's own time, for built-in costs on a later part of the horizon; otherwise it is 0."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,7 @@ class Context:
         self.entries = entries or {}
         self.like = like
         self.robots = robots
+        self.is_timed = False  # whether the decoder gives the costs their times
         self._converted: dict[str, Any] = {}
         self._absent: dict[str, str] = {}
 
@@ -123,12 +128,19 @@ class Context:
         """Look up the arguments that `sources` lists by parameter name."""
         arguments = Arguments(owner, {}, {})
         for name, source in sources.items():
+            if name == TIMES and self.is_timed:
+                continue
             if isinstance(source, Tensor):
                 arguments.shared[name] = match(source, self.like)
             elif source.key in self.entries:
                 is_split = isinstance(self.entries[source.key], PerRobot)
                 (arguments.per_robot if is_split else arguments.shared)[name] = self.read(
                     source.key
+                )
+            elif source.required and source.key == TIMES:
+                raise InputError(
+                    f"{owner} needs the time of each waypoint. Give the decoder the control rate "
+                    "as rate=, or a path tracker's speed as speed=."
                 )
             elif source.required:
                 raise InputError(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lexsteer.engine.arrays import Array, match, to_tensor
-from lexsteer.engine.context import LEAD_IN, Arguments, Context, Signature
+from lexsteer.engine.context import LEAD_IN, LEAD_TIME, TIMES, Arguments, Context, Signature
 from lexsteer.engine.part import Part
 
 if TYPE_CHECKING:
@@ -20,10 +20,19 @@ class Cost(Part):
 
     `target` is the value that is good enough, if there is one. With `takes_lead_in`, `compute`
     also gets `lead_in` `(..., 1, D)` where it is known: the point just before the first waypoint.
+    `reads` names the decoder's output that it is meant for. With `takes_body`, a steerer may give
+    it the centres `(N, T, K, D)` of a body's spheres in place of a path, and their `body_radii`.
     """
 
     target: float | None = None
+    reads = "path"
     takes_lead_in = False
+    takes_body = False
+
+    @property
+    def takes_times(self) -> bool:
+        """Whether `compute` wants the `times` of its waypoints."""
+        return TIMES in self.sources
 
     def __call__(self, path: Array, /, lead_in: Array | None = None, **context: Any) -> Tensor:
         """The cost outside a steerer. Keywords stand for context entries."""
@@ -95,9 +104,14 @@ class FunctionCost(Cost):
         self.signature = Signature.of(function)
         self.takes_lead_in = LEAD_IN in self.signature.named
 
+    @property
+    def takes_times(self) -> bool:
+        return TIMES in self.signature.named
+
     def bind(self, owner: str, context: Context) -> Arguments:
         return context.bind(owner, {**self.signature.sources(context), **self.sources})
 
     def compute(self, path: Tensor, /, **arguments: Any) -> Any:
+        arguments.pop(LEAD_TIME, None)
         # The copy keeps a function that writes in place away from the other costs' path.
         return self.function(path.clone(), **arguments)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lexsteer.engine import checks
 from lexsteer.engine.arrays import Array, to_tensor
 from lexsteer.engine.context import Arguments, Context, FromContext, Signature
 from lexsteer.engine.errors import InputError
@@ -14,6 +15,7 @@ from lexsteer.engine.part import Part
 
 ORIGIN = FromContext("origin", required=False)
 """Where the robot is now, in the workspace."""
+_PACE = "_pace"
 
 
 class Decoder(Part):
@@ -21,16 +23,64 @@ class Decoder(Part):
 
     `max_step` is measured on the output named "path", or on the first if none is. `limits` is
     `(low, high)` in the actions' own units, each a number or one for each channel.
+
+    Waypoints get a time from `rate`, in rows for each second, or from the `speed` at which a
+    tracker drives along the path. Such a tracker does not slow down for bunched waypoints.
     """
 
-    def __init__(self, *, limits: tuple[object, object] | None = None, **arguments: object) -> None:
+    def __init__(
+        self,
+        *,
+        limits: tuple[object, object] | None = None,
+        rate: object = None,
+        speed: object = None,
+        **arguments: object,
+    ) -> None:
+        if rate is not None and speed is not None:
+            raise InputError("Give the decoder a rate or a speed, not both: one sets the other.")
+        self.clock = "rate" if rate is not None else "speed" if speed is not None else None
+        if self.clock is not None:
+            pace = speed if rate is None else rate
+            arguments[_PACE] = (
+                pace if isinstance(pace, FromContext) else checks.positive(pace, self.clock)
+            )
         super().__init__(**arguments)
         self.limits = None if limits is None else _checked_limits(limits)
 
     def __call__(self, actions: Array, /, **context: Any) -> Any:
         """Decode outside a steerer, after the limits. Keywords stand for context entries."""
         rows, arguments = self._bind_alone(actions, context)
-        return self.compute(self.limit(rows), **arguments)
+        bound = Arguments(type(self).__name__, arguments, {})
+        return self.compute(self.project(self.limit(rows), bound), **arguments)
+
+    def times(self, path: Tensor, /, start: Tensor, **arguments: Any) -> Tensor:
+        """The seconds `(N, T')` until each waypoint, from a robot at `start` `(N, 1, D)` now."""
+        pace: Tensor = arguments[_PACE]
+        if self.clock == "rate":
+            return torch.ones_like(path.flatten(2)[..., 0]).cumsum(-1) / pace
+        lengths: Tensor = path.diff(dim=1, prepend=start).flatten(2).norm(dim=-1)
+        return lengths.cumsum(-1) / pace
+
+    def project(self, actions: Tensor, arguments: Arguments) -> Tensor:
+        """`actions` `(M, T, A)` within any limits that `bounds` cannot express."""
+        return actions
+
+    def step_size(self, offset: Tensor, arguments: Arguments) -> Tensor | None:
+        """An edit `(M, T, A)` as a share `(M,)` of the decoder's own bound on one step, if any."""
+        return None
+
+    def body_radii(self, output: str, arguments: Arguments) -> Tensor | None:
+        """The radii `(K,)`, if `output` holds the centres `(..., T', K, D)` of a body's spheres."""
+        return None
+
+    def present(self, like: Tensor, arguments: Arguments) -> dict[str, Tensor]:
+        """The value `(M, 1, ...)` that each output has now, for those where it is known."""
+        if not self.knows_position(arguments):
+            return {}
+        return {"path": arguments.call(self.position, like)}
+
+    def check_actions(self, actions: Tensor, arguments: Arguments) -> None:
+        """Refuse, before any work, `actions` `(M, T, A)` that cannot be what the user meant."""
 
     def limit(self, actions: Tensor) -> Tensor:
         """`actions` `(..., T, A)` within the limits."""
@@ -122,7 +172,7 @@ class Function(Decoder):
     A bare function is wrapped in this class. Use it directly to add action `limits`, or a `hold`
     function from chunks to stand-still chunks, whose parameters are filled in the same way. If the
     context has an "origin", that is where the path sets out from. Further keywords fix parameters
-    to numbers, or to a `FromContext`.
+    to numbers, or to a `FromContext`; `rate` and `speed` are as in `Decoder`.
     """
 
     def __init__(
@@ -133,8 +183,11 @@ class Function(Decoder):
         hold: Callable[..., Tensor] | None = None,
         **arguments: object,
     ) -> None:
-        super().__init__(limits=limits, **arguments)
         self.function, self.signature = function, Signature.of(function)
+        # A function's own `rate` or `speed` is no clock.
+        own = {key: arguments.pop(key) for key in self.signature.named.keys() & arguments.keys()}
+        super().__init__(limits=limits, **arguments)
+        self.sources |= self._sources_of(own)
         self.stand_still = None if hold is None else (hold, Signature.of(hold))
 
     def bind(self, owner: str, context: Context) -> Arguments:

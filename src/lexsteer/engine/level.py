@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lexsteer.engine import checks
 from lexsteer.engine.arrays import finite_or_zero
-from lexsteer.engine.context import Arguments
+from lexsteer.engine.context import LEAD_IN, LEAD_TIME, TIMES, Arguments
 from lexsteer.engine.cost import Cost, GuidedCost, SlopedCost
 from lexsteer.engine.errors import CostError, InputError
 from lexsteer.engine.gradients import Differentiate, Outputs
@@ -27,6 +27,8 @@ class Level(NamedTuple):
     arguments: Arguments
     on: str
     steps: tuple[int | None, int | None]
+    present: Tensor | None  # (M, 1, ...): the value of its output now, where that is known
+    body_radii: Tensor | None  # (K,), if its output is the centres of a body's spheres
 
     @property
     def has_own_guide(self) -> bool:
@@ -44,30 +46,30 @@ class Level(NamedTuple):
             checks.one_of(self.on, f"{self.arguments.owner}: `on`", decoded)
         return decoded[self.on]
 
-    def measure(self, output: Tensor, position: Tensor | None, target: Tensor) -> Outputs:
+    def measure(self, output: Tensor, times: Tensor | None, target: Tensor) -> Outputs:
         """The "cost" `(M,)`, and its "guide" `(M,)`: the value whose gradient steers.
 
         The two are the same, except that a `GuidedCost` has a guide of its own.
         """
         if not isinstance(self.cost, GuidedCost):
-            cost = self._checked(self._call(self.cost.compute, output, position), output)
+            cost = self._checked(self._call(self.cost.compute, output, times), output)
             return {"cost": cost, "guide": cost}
-        cost, guide = self._call(partial(self.cost.cost_and_guide, target=target), output, position)
+        cost, guide = self._call(partial(self.cost.cost_and_guide, target=target), output, times)
         return {"cost": self._checked(cost, output), "guide": self._checked(guide, output)}
 
     def measure_with_gradient(
-        self, output: Tensor, position: Tensor | None, target: Tensor, differentiate: Differentiate
+        self, output: Tensor, times: Tensor | None, target: Tensor, differentiate: Differentiate
     ) -> tuple[Outputs, Tensor]:
         """As `measure`, and the guide's gradient by `output`."""
         if self.knows_gradient and isinstance(self.cost, SlopedCost):
             function = partial(self.cost.cost_guide_and_gradient, target=target)
-            cost, guide, gradient = self._call(function, output, position)
+            cost, guide, gradient = self._call(function, output, times)
             return {"cost": cost, "guide": guide}, finite_or_zero(gradient)
-        measured = differentiate(partial(self.measure, position=position, target=target), output)
+        measured = differentiate(partial(self.measure, times=times, target=target), output)
         ones = torch.ones_like(measured.outputs["guide"])
         return measured.outputs, measured.gradient("guide", ones, self.arguments.owner, _ADVICE)
 
-    def _call(self, function: Callable[..., Any], output: Tensor, position: Tensor | None) -> Any:
+    def _call(self, function: Callable[..., Any], output: Tensor, times: Tensor | None) -> Any:
         """`function` on this level's steps of `output`, with the cost's arguments."""
         horizon = output.shape[1]
         first, last, _ = slice(*self.steps).indices(horizon)
@@ -80,13 +82,18 @@ class Level(NamedTuple):
         more_rows = {}
         if self.cost.takes_lead_in:
             if first > 0:
-                more_rows["lead_in"] = output[:, first - 1 : first]
-            elif (
-                self.on == "path" and position is not None and position.shape[2:] == rows.shape[2:]
-            ):
-                more_rows["lead_in"] = position
+                more_rows[LEAD_IN] = output[:, first - 1 : first]
+            elif self.present is not None and self.present.shape[2:] == rows.shape[2:]:
+                more_rows[LEAD_IN] = self.present
             else:
                 function = partial(function, lead_in=None)
+        if times is not None and self.cost.takes_times:
+            more_rows[TIMES] = times[:, first:last]
+            if first > 0:
+                more_rows[LEAD_TIME] = times[:, first - 1 : first]
+        if self.cost.takes_body and rows.ndim == 4:
+            radii = rows.new_zeros(rows.shape[2]) if self.body_radii is None else self.body_radii
+            function = partial(function, body_radii=radii)
         return self.arguments.call(function, rows, **more_rows)
 
     def _checked(self, result: object, rows: Tensor) -> Tensor:

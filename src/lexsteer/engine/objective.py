@@ -23,7 +23,8 @@ class Objective:
             as low as possible.
         hard: Whether an action that misses the target must not be executed.
         guide: False uses the cost to check and select only, so it needs no gradient.
-        on: Which of the decoder's named outputs the cost is given.
+        on: Which of the decoder's named outputs the cost is given: "path", unless a built-in cost
+            is meant for another.
         steps: The slice of the horizon that the cost is given; None is all of it.
     """
 
@@ -34,7 +35,7 @@ class Objective:
     target: float | None = None
     hard: bool = False
     guide: bool = True
-    on: str = "path"
+    on: str = ""
     steps: slice | None = None
 
     def __post_init__(self) -> None:
@@ -49,6 +50,10 @@ class Objective:
             )
         tolerance = checks.non_negative(self.tolerance, f"{self.label}: the tolerance")
         object.__setattr__(self, "tolerance", tolerance)
+        if not self.on:
+            object.__setattr__(
+                self, "on", self.cost.reads if isinstance(self.cost, Cost) else "path"
+            )
         own_target = self.cost.target if isinstance(self.cost, Cost) else None
         target = own_target if self.target is None else self.target
         if target is not None:

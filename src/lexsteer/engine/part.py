@@ -19,11 +19,7 @@ class Part(ABC):
     """
 
     def __init__(self, **arguments: object) -> None:
-        self.sources: dict[str, Tensor | FromContext] = {
-            name: value if isinstance(value, FromContext) else self._constant(name, value)
-            for name, value in arguments.items()
-            if value is not None
-        }
+        self.sources = self._sources_of(arguments)
 
     @abstractmethod
     def compute(self, rows: Tensor, /, *args: Any, **arguments: Any) -> Any:
@@ -61,6 +57,13 @@ class Part(ABC):
         tensor = rows if isinstance(rows, Tensor) else to_tensor(rows, "The input")
         tensor = tensor.to(working_dtype(tensor.dtype))
         return tensor, self.bind(type(self).__name__, Context(context, tensor, None)).shared
+
+    def _sources_of(self, arguments: Mapping[str, object]) -> dict[str, Tensor | FromContext]:
+        return {
+            name: value if isinstance(value, FromContext) else self._constant(name, value)
+            for name, value in arguments.items()
+            if value is not None
+        }
 
     def _constant(self, name: str, value: object) -> Tensor:
         label = f"{type(self).__name__}'s {name}"

@@ -27,6 +27,9 @@ def waypoint_gains(problem: Problem, point: Point) -> Tensor:
     if problem.subspace.on_path:
         return _furthest(offsets.flatten(0, 1)).view(offsets.shape[:2])
     gains = _linear_movement(problem, point, -offsets)
+    sizes = problem.decoder.step_size(offsets.flatten(0, 1), problem.decoder_arguments)
+    if sizes is not None:
+        return gains.maximum(problem.max_step * sizes.view_as(gains))
     on_path = [problem.levels[level].on == "path" for level in problem.order.guided]
     if all(on_path):
         return gains
@@ -85,6 +88,9 @@ def _within_limits(problem: Problem, point: Point, offset: Tensor) -> Tensor:
 
 
 def _within_step(problem: Problem, point: Point, offset: Tensor) -> Tensor:
+    sizes = problem.decoder.step_size(offset, problem.decoder_arguments)
+    if sizes is not None:
+        offset = offset / sizes.clamp_min(1)[:, None, None]
     return offset * _share_within(problem, point, offset, problem.max_step)
 
 

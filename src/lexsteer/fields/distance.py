@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from lexsteer.fields.lookup import Grid, Pose
+from lexsteer.fields.lookup import Grid, Pose, Voxels
 
+MAX_VOXEL_REACH = 120  # Twice its square still fits 16 bits.
+_DEEPEST_VOXELS = 10
 _ROWS_AT_ONCE = 256
 
 
@@ -48,3 +50,39 @@ def signed_distance(inside: NDArray[np.bool_]) -> NDArray[np.float32]:
         length = np.sqrt((down - short).clip(min=0) ** 2 + (across - short).clip(min=0) ** 2)
         distances[band] = np.where(inside[band], -0.5 - length, length)
     return distances
+
+
+@dataclass(frozen=True)
+class VoxelDistance:
+    """The recipe for the signed distance to solid voxels, exact up to `max_distance`."""
+
+    max_distance: float
+
+    def __call__(self, cells: NDArray[Any], resolution: float, origin: Pose) -> Grid:
+        solid = np.pad(cells, 2, mode="edge")
+        reach = int(np.ceil(self.max_distance / resolution + 0.5))
+        outside = _squared_distances(solid, reach)
+        inside = _squared_distances(~solid, _DEEPEST_VOXELS) if solid.any() else 0
+        # From centre to centre is half a voxel more than to the face between them.
+        lengths = resolution * (np.sqrt(np.arange(max(reach, _DEEPEST_VOXELS) ** 2 + 1)) - 0.5)
+        lengths = lengths.clip(max=self.max_distance)
+        table = np.concatenate([lengths, -lengths[:0:-1]], dtype=np.float32)
+        low = [corner - 2 * resolution for corner in origin]
+        return Voxels.of_distances(table.take(outside - inside), resolution, low)
+
+
+def _squared_distances(seeds: NDArray[np.bool_], reach: int) -> NDArray[np.int16]:
+    """In voxels, to the nearest of `seeds`, but at most `reach`².
+
+    One minimum of shifted copies for each axis. On whole arrays of small integers this is several
+    times as quick as SciPy's transform, which cannot stop at a reach.
+    """
+    squares = np.multiply(~seeds, reach**2, dtype=np.int16)
+    for _ in range(3):
+        before, raised = squares.copy(), np.empty_like(squares)
+        for shift in range(1, min(reach, len(squares))):
+            np.add(before, shift**2, out=raised)
+            np.minimum(squares[shift:], raised[:-shift], out=squares[shift:])
+            np.minimum(squares[:-shift], raised[shift:], out=squares[:-shift])
+        squares = np.ascontiguousarray(squares.transpose(1, 2, 0))
+    return squares

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -29,6 +29,8 @@ class Field(ABC):
         origin: `(x, y, yaw)` of the lower left corner; yaw is counter-clockwise, in radians.
         cells: Read-only; change them with `update`.
     """
+
+    DIMENSIONS: ClassVar[int] = 2
 
     def __init__(
         self, cells: Array, resolution: float, origin: Iterable[float] = (0, 0, 0)
@@ -69,8 +71,17 @@ class Field(ABC):
         """The values `(...)` at `points` `(..., 2)`, with a gradient. For costs of your own."""
         tensor = points if isinstance(points, Tensor) else to_tensor(points, "points")
         tensor = tensor.to(working_dtype(tensor.dtype))
-        cells, frame = self.grid(self.recipe, tensor.device)
-        return Grid(cells, frame.to(tensor.dtype)).tracked(tensor)
+        return self.grid(self.recipe, tensor.device).to(tensor.device, tensor.dtype).tracked(tensor)
+
+    def marked_cells(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """For drawing: the centres `(K, 2)` of the cells above zero, and their shades up to 1."""
+        rows, columns = np.nonzero(self.cells > 0)
+        x, y, yaw = self.origin
+        centres = complex(x, y) + np.exp(1j * yaw) * self.resolution * (
+            columns + 0.5 + 1j * (rows + 0.5)
+        )
+        values = self.cells[rows, columns].astype(float)
+        return np.column_stack([centres.real, centres.imag]), values / values.max(initial=1e-30)
 
     @abstractmethod
     def _convert(self, cells: NDArray[Any]) -> NDArray[Any]:
@@ -79,9 +90,9 @@ class Field(ABC):
     def _checked_cells(self, cells: Array) -> NDArray[Any]:
         refuse_large(getattr(cells, "shape", ()))
         tensor = to_tensor(cells, "cells").cpu()
-        if tensor.ndim != 2 or not tensor.numel():
+        if tensor.ndim != self.DIMENSIONS or not tensor.numel():
             raise InputError(
-                f"cells must have shape (H, W), but have {tuple(tensor.shape)}. "
+                f"cells must have {self.DIMENSIONS} axes, but have shape {tuple(tensor.shape)}. "
                 "For one map for each robot, use ls.fields.stack."
             )
         converted = self._convert(
@@ -91,8 +102,10 @@ class Field(ABC):
         return converted
 
     def __repr__(self) -> str:
-        height, width = self.cells.shape
-        return f"<{type(self).__name__}: {width} x {height} cells of {self.resolution:g}>"
+        sizes = self.cells.shape[::-1] if self.DIMENSIONS == 2 else self.cells.shape
+        return (
+            f"<{type(self).__name__}: {' x '.join(map(str, sizes))} cells of {self.resolution:g}>"
+        )
 
 
 class Stack:
@@ -117,6 +130,8 @@ def stack(maps: Iterable[Field]) -> Stack:
     members = tuple(maps)
     if not members or not all(isinstance(member, Field) for member in members):
         raise InputError("stack takes a list of maps or fields, one for each robot.")
+    if len({member.DIMENSIONS for member in members}) > 1:
+        raise InputError("A stack holds maps or volumes, not both. Use one cost for each kind.")
     return Stack(members)
 
 
@@ -139,8 +154,9 @@ class _State:
     def grid(self, recipe: Recipe, device: torch.device) -> Grid:
         if (recipe, device) not in self.grids:
             with torch.inference_mode(False):
-                cells, frame = recipe(self.cells, self.resolution, self.origin)
-                self.grids[recipe, device] = Grid(cells.to(device), frame.to(device))
+                self.grids[recipe, device] = recipe(self.cells, self.resolution, self.origin).to(
+                    device
+                )
         return self.grids[recipe, device]
 
 

@@ -1,7 +1,9 @@
-"""A grid as two tensors, and bilinear look-up in it. The time does not depend on its size."""
+"""A grid as two tensors, and look-up in it. The time does not depend on its size."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import torch
 from numpy.typing import NDArray
@@ -12,11 +14,14 @@ from lexsteer.engine.arrays import cast, finite_or_zero
 Pose = tuple[float, float, float]
 
 
-class Grid(NamedTuple):
+@dataclass(frozen=True)
+class Grid:
     """C layers of samples. The frame is a tensor too, so that moving a map recompiles nothing."""
 
+    DIMENSIONS: ClassVar[int] = 2
+
     cells: Tensor  # (C, at least H W), float32, row by row
-    frame: Tensor  # (9,), as `look_up` unpacks it
+    frame: Tensor  # as `look_up` unpacks it
 
     @classmethod
     def of(
@@ -43,15 +48,15 @@ class Grid(NamedTuple):
         return self.frame[-1]
 
     def look_up(
-        self, x: Tensor, y: Tensor, layer: int = 0, *, is_flat_outside: bool = False
-    ) -> tuple[list[Tensor], Tensor, Tensor]:
-        """Each layer's values at the points `(x, y)`, and one layer's slopes along x and along y.
+        self, points: Sequence[Tensor], layer: int = 0, *, is_flat_outside: bool = False
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Each layer's values at `points`, given by coordinate, and one layer's slope along each.
 
         Every term has the points' shape, so that compiled, this is one pass over them.
         `is_flat_outside` saves work for a grid whose `slope_outside` is known to be zero.
         """
         x0, y0, cos, sin, last_column, last_row, width, slope, _ = self.frame.unbind()
-        x, y = x - x0, y - y0
+        x, y = points[0] - x0, points[1] - y0
         column, row = (cos * x).addcmul(sin, y), (cos * y).addcmul(sin, x, value=-1)
         inner_column, inner_row = column.relu().minimum(last_column), row.relu().minimum(last_row)
         # A NaN is given a cell too, and its values still come out as NaN.
@@ -80,14 +85,77 @@ class Grid(NamedTuple):
             rate = finite_or_zero(slope / distance)
             by_column, by_row = by_column.addcmul(rate, past_column), by_row.addcmul(rate, past_row)
         by_x = (cos * by_column).addcmul(sin, by_row, value=-1)
-        return values, by_x, (sin * by_column).addcmul(cos, by_row)
+        return values, [by_x, (sin * by_column).addcmul(cos, by_row)]
 
     def tracked(self, points: Tensor) -> Tensor:
         """The first layer's values `(...)` at `points` `(..., D)`, with their gradient.
 
         Autograd sees one linear term, in place of all the steps of the look-up.
         """
-        x, y = points[..., 0], points[..., 1]
-        fixed_x, fixed_y = x.detach(), y.detach()
-        values, by_x, by_y = self.look_up(fixed_x, fixed_y)
-        return values[0] + by_x * (x - fixed_x) + by_y * (y - fixed_y)
+        coordinates = points.unbind(-1)[: self.DIMENSIONS]
+        fixed = [coordinate.detach() for coordinate in coordinates]
+        (values, *_), slopes = self.look_up(fixed)
+        for slope, coordinate, at in zip(slopes, coordinates, fixed, strict=True):
+            values = values + slope * (coordinate - at)
+        return values
+
+    def to(self, device: torch.device, dtype: torch.dtype = torch.float64) -> Self:
+        """On `device`, with the frame in `dtype`."""
+        return replace(self, cells=self.cells.to(device), frame=self.frame.to(device, dtype))
+
+
+@dataclass(frozen=True)
+class Voxels(Grid):
+    """One layer of distances in space. Each voxel holds for its own cube, with its own slope.
+
+    Slopes span two voxels each way. Narrower ones follow the staircase of a curved surface, and
+    leave three times as many paths stuck inside it.
+    """
+
+    DIMENSIONS: ClassVar[int] = 3
+    FRAME_LENGTH: ClassVar[int] = 10
+
+    @classmethod
+    def of_distances(cls, distances: NDArray[Any], resolution: float, low: Sequence[float]) -> Self:
+        """From `distances` `(X, Y, Z)`, whose first voxel has its lowest corner at `low`."""
+        _, depth, height = distances.shape
+        # The two outermost layers serve only as neighbours.
+        frame = [
+            *low,
+            *(size - 2.01 for size in distances.shape),
+            depth * height,
+            height,
+            1,
+            resolution,
+        ]
+        return cls(
+            torch.from_numpy(distances).view(1, -1), torch.tensor(frame, dtype=torch.float64)
+        )
+
+    def look_up(
+        self, points: Sequence[Tensor], layer: int = 0, *, is_flat_outside: bool = False
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        low, last, strides = (
+            part.view(3, *[1] * points[0].ndim) for part in self.frame[:9].chunk(3)
+        )
+        place = (torch.stack(list(points[:3])) - low) / self.resolution
+        inner = place.clamp_min(2).minimum(last)
+        strides = strides.long()
+        index = (inner.nan_to_num(2.0).long() * strides).sum(0)
+        cells = self.cells[0]
+        slopes = (
+            cast(_take(cells, index + 2 * strides) - _take(cells, index - 2 * strides), place.dtype)
+            / 4
+        )
+        values = _take(cells, index) + (slopes * (inner.frac() - 0.5)).sum(0)
+        # Past the edge, all obstacles are at least this far away.
+        past = (place - inner) * self.resolution
+        squares = (past * past).sum(0)
+        outside = (values.relu().square() + squares).sqrt()
+        slopes = torch.where(past == 0, slopes / self.resolution, past / outside)
+        return [torch.where(squares > 0, outside, values)], list(slopes.unbind())
+
+
+def _take(cells: Tensor, index: Tensor) -> Tensor:
+    """`cells[index]`, twice as quick for thousands of points."""
+    return cells.index_select(0, index.flatten()).view(index.shape)

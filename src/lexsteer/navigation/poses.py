@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexsteer.engine.arrays import to_numpy, to_tensor
-from lexsteer.engine.errors import InputError, SensorError
+from lexsteer.engine.errors import InputError
+from lexsteer.fields.sensors import checked_rigid
 
 Floats = NDArray[np.float64]
 
@@ -17,15 +18,10 @@ def checked_transform(pose: object) -> Floats:
             f"pose must be (x, y, yaw), or a 4 x 4 transform from the robot to the world, but has "
             f"shape {given.shape}."
         )
-    if not np.isfinite(given).all():
-        raise SensorError("The pose is not finite. Check the localisation.")
     if given.shape == (3,):
         x, y, cos, sin = *given[:2], np.cos(given[2]), np.sin(given[2])
-        return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])
-    is_rigid = np.allclose(given[:3, :3] @ given[:3, :3].T, np.eye(3), atol=0.01)
-    if not is_rigid or given[3, :3].any():
-        raise InputError("pose must be a rotation with a translation in its last column.")
-    return given
+        given = np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])
+    return checked_rigid(given)
 
 
 def checked_point(point: object, name: str) -> Floats:

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, to_tensor
-from lexsteer.engine.errors import InputError, SensorError
+from lexsteer.engine.arrays import Array
+from lexsteer.engine.errors import SensorError
 from lexsteer.fields.grid import refuse_large
 from lexsteer.fields.risk import RiskField
+from lexsteer.fields.sensors import checked_cloud
 from lexsteer.navigation.canvas import Block, Canvas
 from lexsteer.navigation.poses import Floats, checked_transform
 
-MAX_POINTS = 10_000_000
 _LEAST_POINTS = 10
 # A cell that reads lower than before sinks by this share, so that what has left is forgotten
 # within a few scans, while one ray that slips past a post does not erase it.
@@ -80,7 +80,7 @@ class TerrainMap:
         corner = np.floor(transform[1::-1, 3] / self.resolution).astype(np.intp) - self._side // 2
         window = Block.between(corner, corner + self._side)
         origin = (window.column * self.resolution, window.row * self.resolution)
-        tops = self._tops(_checked_points(points), transform, origin)
+        tops = self._tops(checked_cloud(points), transform, origin)
 
         heights = self._heights.read(window)
         heights = np.fmax(
@@ -155,16 +155,3 @@ def _local_range(heights: NDArray[np.float32]) -> NDArray[np.float32]:
         high = np.maximum(np.maximum(high[:-2], high[2:]), high[1:-1]).T
         low = np.minimum(np.minimum(low[:-2], low[2:]), low[1:-1]).T
     return high - low
-
-
-def _checked_points(points: Array) -> NDArray[np.float32]:
-    cloud = to_tensor(points, "points")
-    if not cloud.numel():
-        raise SensorError("The scan is empty. Check the sensor.")
-    if cloud.ndim < 2 or cloud.shape[-1] != 3:
-        raise InputError(
-            f"points must have shape (P, 3), but have {tuple(cloud.shape)}. Pass x, y and z alone."
-        )
-    if cloud.numel() > 3 * MAX_POINTS:
-        raise InputError(f"A scan may have {MAX_POINTS:,} points. Thin it out first.")
-    return cloud.reshape(-1, 3).float().cpu().numpy()
