@@ -10,7 +10,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
-# LeRobot needs Python 3.12, so it has an environment of its own, made by micromamba.
+# LeRobot needs Python 3.12 and LIBERO an older MuJoCo, so they share a second environment.
 test-lerobot: .venv-lerobot/installed
 	LEXSTEER_NEEDS_LEROBOT=1 .venv-lerobot/bin/python -m pytest tests/lerobot_stack
 
@@ -23,10 +23,11 @@ lint: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-deps openpi-client==0.1.2  # It pins NumPy 1, but runs on 2.
 	touch $@
 
 .venv-lerobot/installed: pyproject.toml
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-lerobot --channel conda-forge \
 		python=3.12 pytorch-cpu=2.13.0 "torchvision=0.28.0=cpu*" pip
-	.venv-lerobot/bin/python -m pip install --quiet --editable ".[lerobot]" "lerobot[dataset]==0.7.1" pytest
+	.venv-lerobot/bin/python -m pip install --quiet --editable ".[arms,lerobot,libero]" "lerobot[dataset]==0.7.1" pytest
 	touch $@

@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lexsteer import adapters, costs, decoders, edits, fields, navigation, rules
+    from lexsteer import adapters, costs, decoders, edits, fields, navigation, recording, rules
     from lexsteer.config import load_steerer
     from lexsteer.engine.cascade import select
     from lexsteer.engine.context import FromContext, per_robot
-    from lexsteer.engine.decision import Decision, Refinement
+    from lexsteer.engine.decision import Call, Decision, Refinement
     from lexsteer.engine.errors import (
         CostError,
         InputError,
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Call",
     "CostError",
     "Decision",
     "FromContext",
@@ -50,6 +51,7 @@ __all__ = [
     "navigation",
     "per_robot",
     "plot",
+    "recording",
     "rules",
     "sample_flow",
     "select",
@@ -60,7 +62,7 @@ _HOMES = {
     "config": ("load_steerer",),
     "engine.cascade": ("select",),
     "engine.context": ("FromContext", "per_robot"),
-    "engine.decision": ("Decision", "Refinement"),
+    "engine.decision": ("Call", "Decision", "Refinement"),
     "engine.errors": (
         "CostError",
         "InputError",

@@ -82,3 +82,16 @@ def test_what_cannot_be_steered_is_refused():
         navdp.steer_policy(Policy(), ls.Steerer([clear_of(0, 0, 1)], max_step=0.1))
     with pytest.raises(AttributeError, match="not steered"):
         navdp.steer_policy(Policy(), []).predict_nogoal_action()
+
+
+def test_warmup_refuses_and_remembers_nothing_and_frozen_rows_are_not_edited():
+    calls = []
+    steered = navdp.steer_policy(Policy(), [clear_of(2, 1, 9, hard=True)], observers=[calls.append])
+    steered.warmup(GOALS, np.zeros((2, 8)), np.zeros((2, 1)))
+    assert (calls, steered.decision) == ([], None)
+    steered.frozen_rows = 4
+    with pytest.raises(ls.ViolationError):
+        predict(steered)
+    change = calls[0].decision.candidates - calls[0].candidates
+    assert not change[:, :, :4].any()
+    assert change.any()

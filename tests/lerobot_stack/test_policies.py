@@ -1,3 +1,4 @@
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -198,3 +199,39 @@ def test_what_cannot_be_steered_is_refused_by_name(tmp_path):
     after.steps = [*after.steps, IdentityProcessorStep()]
     with pytest.raises(ls.InputError, match="IdentityProcessorStep would change actions"):
         steer_policy(policy, MET, **processors)
+
+
+def test_warmup_refuses_and_remembers_nothing_and_frozen_rows_are_not_edited(policy):
+    calls = []
+    steerer = below_the_state(iterations=1, observers=[calls.append])
+    steered, before, _ = wrap(policy, steerer, candidates=2, context=own_x, frozen_rows=2)
+    steered.warmup(before(observe(2)))
+    assert (calls, steered.decision, steered.count_queued_actions()) == ([], None, 0)
+    with pytest.raises(ls.ViolationError):
+        steered.select_action(before(observe(2)))
+    given, refined = calls[0].candidates, calls[0].decision.candidates
+    assert torch.equal(refined[:, :, :2], given[:, :, :2])
+    assert not torch.equal(refined, given)
+
+
+def test_a_joint_space_policy_is_steered_through_its_kinematics(policy):
+    # Its three channels range over 100 to 300, -40 to 20 and 0 to 1, in the data set's units.
+    arm = ls.decoders.Kinematics(
+        Path(__file__).parents[2] / "examples/arm/arm.urdf",
+        joints=["elbow", "lift", "gripper"],
+        fixed={"pan": 0, "flex": 0, "roll": 0},
+        tip="tip",
+        spheres={"forearm": [[0.1, 0, 0, 0.02]], "jaw": [[0.02, 0, 0, 0.02]]},
+        scale=[0.005, 0.01, 1],
+        max_joint_step=0.3,
+    )
+    table = ls.costs.Clearance(half_spaces=[[0, 0, 0.05, 0, 0, 1]])
+    objective, calls = ls.Objective("table", table, on="spheres", hard=True), []
+    steerer = ls.Steerer(
+        [objective], decoder=arm, max_step=0.05, iterations=30, observers=[calls.append]
+    )
+    steered, before, after = wrap(policy, steerer, candidates=2)
+    action = after(steered.select_action(before(observe(2))))
+    assert steered.decision.costs_before.min() > 0
+    assert arm(action)["spheres"][..., 2].min() > 0.07 - 1e-4
+    assert torch.equal(steered.decision.candidates[..., 2], calls[0].candidates[..., 2])

@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["diffusers", "lerobot", "navdp"]
+__all__ = ["diffusers", "lerobot", "navdp", "openpi", "rerun"]
 
 if TYPE_CHECKING:
-    from lexsteer.adapters import diffusers, lerobot, navdp
+    from lexsteer.adapters import diffusers, lerobot, navdp, openpi, rerun
 else:
 
     def __getattr__(name: str) -> object:

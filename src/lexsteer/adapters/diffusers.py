@@ -75,7 +75,7 @@ class SteeredScheduler(HookedScheduler):
     """A diffusers scheduler whose `step` also steers. Make one with `steer_scheduler`.
 
     Attributes:
-        context: Read at every step; replace it as the robot moves.
+        context: Read at every step; replace it as the robot moves. So too `frozen_rows`.
         decision: The `Decision` of the sampling run that just ended, or None during one.
     """
 
@@ -91,10 +91,12 @@ class SteeredScheduler(HookedScheduler):
         sample: Tensor = self._by_robot(step.sample)
         if self.window is not None:
             by_robot = step._replace(sample=sample, estimate=self._by_robot(step.estimate))
-            sample = self.window.guide(self.steerer, by_robot, context)
+            sample = self.window.guide(
+                self.steerer, by_robot, context, frozen_rows=self.frozen_rows
+            )
         if step.number == step.of - 1:
             self.decision = decision = self.steerer.steer(
-                sample, context=context, values=self.values
+                sample, context=context, values=self.values, frozen_rows=self.frozen_rows
             )
             # The caller may execute any row, so a robot that must hold gets no other.
             still = decision.action.unsqueeze(-3).expand_as(sample)
@@ -121,6 +123,7 @@ def steer_scheduler(
     context: ContextSource = None,
     values: Values | None = None,
     robots: int | None = None,
+    frozen_rows: int = 0,
 ) -> SteeredScheduler:
     """A stand-in for a DDPM or DDIM scheduler, so that a sampling loop needs no other change.
 
@@ -133,7 +136,7 @@ def steer_scheduler(
         steerer: Its `iterations` refine the finished samples.
         window: Where to guide between steps; None only refines after the last.
         context: A dict, or a function that returns the current one.
-        values: As in `Steerer.steer`.
+        values: As in `Steerer.steer`, like `frozen_rows`.
         robots: B, if the sample's rows are `(B * N, T, A)`, one robot after another.
     """
     if not isinstance(scheduler, DDPMScheduler | DDIMScheduler):
@@ -146,7 +149,13 @@ def steer_scheduler(
     if robots is not None:
         robots = checks.whole_number(robots, "robots", least=1)
     return SteeredScheduler(
-        scheduler, steerer=steerer, window=window, context=context, values=values, robots=robots
+        scheduler,
+        steerer=steerer,
+        window=window,
+        context=context,
+        values=values,
+        robots=robots,
+        frozen_rows=frozen_rows,
     )
 
 
@@ -160,6 +169,7 @@ def sample_diffusion(
     window: Window | None = None,
     context: ContextSource = None,
     values: Values | None = None,
+    frozen_rows: int = 0,
     generator: torch.Generator | None = None,
 ) -> Decision[Tensor]:
     """Run a diffusion network's whole sampling loop, guided within `window`, and decide.
@@ -167,7 +177,9 @@ def sample_diffusion(
     `denoiser(sample, timestep)` returns what `scheduler` is configured to expect. `noise` is
     `(N, T, A)` or `(B, N, T, A)`; the other arguments are those of `steer_scheduler`.
     """
-    steered = steer_scheduler(scheduler, steerer, window=window, context=context, values=values)
+    steered = steer_scheduler(
+        scheduler, steerer, window=window, context=context, values=values, frozen_rows=frozen_rows
+    )
     steered.set_timesteps(checks.whole_number(steps, "steps", least=1))
     sample = noise
     with torch.no_grad():

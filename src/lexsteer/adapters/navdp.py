@@ -44,6 +44,7 @@ class SteeredPolicy:
     Attributes:
         context: A dict, or a function that returns the current one. With the robot's "origin"
             `(2,)` and "heading", costs are in the world's frame; without, in the robot's.
+        frozen_rows: As in `Steerer.steer`; 0 at first.
         decision: The last call's `Decision`, with a leading B.
         stop_threshold: Where no critic value reaches it, NavDP's sideways target is proposed
             instead, if that meets every target. None turns this off.
@@ -51,6 +52,7 @@ class SteeredPolicy:
 
     def __init__(self, policy: Any, steerer: Steerer, context: ContextSource) -> None:
         self.policy, self.steerer, self.context = policy, steerer, context
+        self.frozen_rows = 0
         self.stop_threshold: float | None = None
         self.decision: Decision[Tensor] | None = None
 
@@ -94,13 +96,25 @@ class SteeredPolicy:
             values.append(critic(where_rows((refined == proposed).flatten(2).all(2), raw, refined)))
             return values[0]
 
-        self.decision = decision = self.steerer.steer(proposed, context=context, values=score)
+        self.decision = decision = self.steerer.steer(
+            proposed, context=context, values=score, frozen_rows=self.frozen_rows
+        )
         every = _trajectories(decision.candidates)
         chosen = _trajectories(decision.action)[:, None].repeat(1, 2, 1, 1)
         worst = every.take_along_dim(values[0].argsort(dim=1)[:, :2, None, None], dim=1)
         results = tuple(part.cpu().numpy() for part in (every, values[0], chosen, worst))
         results[2].flags.writeable = False
         return results
+
+    def warmup(
+        self, goal_point: Any, input_images: Any, input_depths: Any, sample_num: int = 16
+    ) -> None:
+        """Compile for calls like this one, as `Steerer.warmup` does. Nothing is remembered."""
+        twin = copy.copy(self)
+        twin.steerer = self.steerer.for_warmup()
+        # The stop rule scores its sideways target with a graph of its own.
+        for twin.stop_threshold in (None, None if self.stop_threshold is None else np.inf):
+            twin.predict_pointgoal_action(goal_point, input_images, input_depths, sample_num)
 
     def _sample(self, goals: Tensor, seen: Tensor, count: int) -> Tensor:
         """NavDP's own samples `(B, S, 24, 3)`, for the re-encoded goals."""
@@ -176,6 +190,14 @@ class SteeredAgent:
     def decision(self) -> Any:
         """As `SteeredPolicy.decision`."""
         return self.agent.navi_former.decision
+
+    def warmup(self, goals: Any, images: Any, depths: Any) -> None:
+        """Compile for a `step_pointgoal` like this one, after `reset`. Nothing is remembered."""
+        policy = copy.copy(self.agent.navi_former)
+        policy.steerer = policy.steerer.for_warmup()
+        twin = copy.deepcopy(self.agent, {id(self.agent.navi_former): policy})
+        for policy.stop_threshold in (None, np.inf):
+            twin.step_pointgoal(goals, images, copy.copy(depths))
 
     def reset(self, batch_size: int, threshold: float) -> None:
         """As NavDP's. The stop rule moves from the agent to the policy, where it is checked."""

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from lexsteer.cli import bench, demo, steer, train
+from lexsteer.cli import bench, demo, replay, serve, steer, train
 from lexsteer.engine.errors import LexsteerError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(steer.steer)
+app.command()(serve.serve)
+app.command()(replay.replay)
 app.command()(bench.bench)
 app.command()(train.train)
 

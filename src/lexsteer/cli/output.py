@@ -1,7 +1,8 @@
-"""What the commands share: tables, progress bars and output files."""
+"""What the commands share: tables, progress bars, output files and JSON."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
@@ -32,3 +33,20 @@ def check_writable(file: Path, *suffixes: str) -> None:
     if file.suffix.lower() not in suffixes or file.is_dir():
         raise InputError(f"{file} must be a file that ends in {' or '.join(suffixes)}.")
     file.parent.mkdir(parents=True, exist_ok=True)
+
+
+def decision_summary(decision: Any, is_fit: bool) -> dict[str, Any]:
+    """The decision as plain JSON, which has null for NaN and the infinities."""
+    import numpy as np
+
+    def plain(name: str) -> Any:
+        array = np.asarray(getattr(decision, name))
+        return np.ma.masked_array(array, ~np.isfinite(array)).tolist()
+
+    fields = ("index", "held", "satisfied", "costs", "costs_before", "dropped_at")
+    return {
+        "format_version": 1,
+        "objectives": [objective.name for objective in decision.objectives],
+        "action": plain("action") if is_fit else None,
+        **{name: plain(name) for name in fields},
+    }

@@ -1,13 +1,15 @@
 """`lexsteer steer`."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import lexsteer as ls
-from lexsteer.cli.output import check_writable
+from lexsteer.cli.observers import RecordOption, open_observers
+from lexsteer.cli.output import check_writable, decision_summary
 from lexsteer.engine.errors import InputError, ViolationError
 
 _UNFIT = 3  # The exit status when no candidate may be executed. 1 and 2 are faults in the input.
@@ -33,11 +35,13 @@ def steer(
         list[str] | None,
         typer.Option(metavar="KEY", help="A context entry that has one row for each robot."),
     ] = None,
+    frozen_rows: Annotated[int, typer.Option(min=0, help="First rows that are not edited.")] = 0,
+    record: RecordOption = None,
 ) -> None:
     """Steer saved candidates under a file of objectives, and explain the choice."""
     import numpy as np
 
-    from lexsteer.cli.arrays import read_candidates
+    from lexsteer.array_files import read_arrays
 
     if out is not None:
         check_writable(out, ".npy")
@@ -46,7 +50,7 @@ def steer(
     if plot is not None:
         check_writable(plot, ".png", ".svg", ".pdf")
     steerer = ls.load_steerer(config)
-    chunks, entries = read_candidates(candidates)
+    chunks, entries = read_arrays(candidates, "candidates")
     values = entries.pop("values", None)
     entries.update(map(_entry, context or ()))
     for key in per_robot or ():
@@ -55,10 +59,15 @@ def steer(
         entries[key] = ls.per_robot(entries[key])
 
     try:
-        decision, is_fit = steerer.steer(chunks, context=entries, values=values), True
+        with ExitStack() as stack:
+            steerer.observers += open_observers(stack, record, None)
+            decision = steerer.steer(
+                chunks, context=entries, values=values, frozen_rows=frozen_rows
+            )
+        is_fit = True
     except ViolationError as error:
         decision, is_fit = error.decision, False
-    typer.echo(json.dumps(_summary(decision, is_fit)) if as_json else decision.explain())
+    typer.echo(json.dumps(decision_summary(decision, is_fit)) if as_json else decision.explain())
     if plot is not None:
         ls.plot(decision, plot, context=entries)
     if not is_fit:
@@ -75,20 +84,3 @@ def _entry(text: str) -> tuple[str, Any]:
         return key, json.loads(value)
     except ValueError:
         raise InputError(f"Cannot read --context {text!r}. Write it like goal=[1,2].") from None
-
-
-def _summary(decision: Any, is_fit: bool) -> dict[str, Any]:
-    """The decision as plain JSON, which has null for NaN and the infinities."""
-    import numpy as np
-
-    def plain(name: str) -> Any:
-        array = np.asarray(getattr(decision, name))
-        return np.ma.masked_array(array, ~np.isfinite(array)).tolist()
-
-    fields = ("index", "held", "satisfied", "costs", "costs_before", "dropped_at")
-    return {
-        "format_version": 1,
-        "objectives": [objective.name for objective in decision.objectives],
-        "action": plain("action") if is_fit else None,
-        **{name: plain(name) for name in fields},
-    }

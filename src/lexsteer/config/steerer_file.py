@@ -22,8 +22,17 @@ class _Objective(BaseModel):
     target: Number | None = None
     hard: bool = False
     guide: bool = True
-    on: str = "path"
+    on: str = ""
     steps: Any = None
+
+
+class _Serve(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    candidates: Annotated[int, Strict()] = Field(4, ge=1)
+    context: dict[str, Any] = {}
+    steering_only: dict[str, Any] = {}
+    frozen_rows: Any = 0
 
 
 class _Steerer(BaseModel):
@@ -39,6 +48,8 @@ class _Steerer(BaseModel):
     max_deviation: Number | None = Field(None, gt=0)
     on_violation: Literal["raise", "hold", "best"] = "raise"
     compile: bool = False
+    time_budget: Number | None = Field(None, gt=0)
+    serve: Any = {}
 
 
 def load_steerer(path: str | PathLike[str]) -> Steerer:
@@ -47,6 +58,11 @@ def load_steerer(path: str | PathLike[str]) -> Steerer:
     A file may name costs of your own by import path, which runs that code. Load only files that
     you would trust as a script.
     """
+    return load_service(path)[0]
+
+
+def load_service(path: str | PathLike[str]) -> tuple[Steerer, dict[str, Any]]:
+    """The steerer, and the file's `serve` section as options for the openpi adapter."""
     file = YamlFile(path)
     settings, parts = file.validate(_Steerer, file.content), PartBuilder(file)
     objectives = []
@@ -57,9 +73,10 @@ def load_steerer(path: str | PathLike[str]) -> Steerer:
         options["steps"] = parts.row_range(options["steps"], (*place, "steps"))
         with parts.placed(place):
             objectives.append(Objective(**options))
-    options = settings.model_dump(exclude={"format_version", "objectives"})
+    options = settings.model_dump(exclude={"format_version", "objectives", "serve"})
     for key, kinds in (("decoder", DECODERS), ("edit", EDITS), ("rule", RULES)):
         if key in settings.model_fields_set:
             options[key] = parts.build(getattr(settings, key), (key,), kinds)
     with parts.placed(("objectives",)):
-        return Steerer(objectives, **options)
+        steerer = Steerer(objectives, **options)
+    return steerer, dict(file.validate(_Serve, settings.serve, ("serve",)))

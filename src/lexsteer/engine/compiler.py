@@ -1,8 +1,9 @@
 """The tuned path: the same engine, traced by `torch.compile` into one graph."""
 
 import re
+import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 from types import FunctionType
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 
 # Steerers of the same layout share compiled code, with a version for each shape and each cost.
 _MAX_VERSIONS = 256
+_one_call_at_a_time = threading.RLock()  # Dynamo's settings are global.
 _OWN_GLOBAL = re.compile(r"G\['[a-z]|G\['__import_(lexsteer|torch)(_dot_|')")
 
 
@@ -35,16 +37,21 @@ class Compiler:
         arguments: tuple[Any, ...],
         device: torch.device,
         eager: Callable[[], Result],
+        variant: Hashable,
     ) -> Result:
-        """`function(*arguments)` compiled; `eager` must compute the same."""
+        """`function(*arguments)` compiled; `eager` must compute the same.
+
+        Each `variant` of the arguments' layout keeps its own versions.
+        """
         if self.failed:
             return eager()
         try:
-            key = (function, device.type)
-            if key not in self._compiled:
-                leaves, structure = tree_flatten(arguments)
-                self._compiled[key] = _compiled(*key, str(structure), tuple(map(type, leaves)))
-            result: Result = _call(self._compiled[key], arguments)
+            key = (function, device.type, variant)
+            with _one_call_at_a_time:
+                if key not in self._compiled:
+                    leaves, structure = tree_flatten(arguments)
+                    self._compiled[key] = _compiled(*key, str(structure), tuple(map(type, leaves)))
+                result: Result = _call(self._compiled[key], arguments)
         except Exception as error:
             reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
         else:

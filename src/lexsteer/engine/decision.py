@@ -1,5 +1,6 @@
 """What a steerer returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Generic, Self
 
@@ -20,6 +21,7 @@ class Refinement(Generic[ArrayT]):
         costs: `(N, L)`, of `candidates`. NaN for a candidate that is not finite.
         costs_before: The same for the input.
         multipliers: `(N, L)`, the weight of each cost's gradient in the last step that was tried.
+        iterations: How many were run: fewer than allowed once nothing moves, or time runs out.
     """
 
     objectives: tuple[Objective, ...]
@@ -29,6 +31,7 @@ class Refinement(Generic[ArrayT]):
     costs: ArrayT
     costs_before: ArrayT
     multipliers: ArrayT
+    iterations: int
 
     @property
     def robots(self) -> int | None:
@@ -39,7 +42,9 @@ class Refinement(Generic[ArrayT]):
         """One robot's part of a batch, as if it had been steered alone."""
         if self.robots is None or not -self.robots <= robot < self.robots:
             raise InputError(f"There is no robot {robot} in a result for {self.robots or 'one'}.")
-        names = [field.name for field in fields(self) if field.name != "objectives"]
+        names = [
+            field.name for field in fields(self) if field.name not in ("objectives", "iterations")
+        ]
         parts: dict[str, Any] = {name: getattr(self, name)[robot] for name in names}
         return replace(self, **{k: v if v.ndim else v.item() for k, v in parts.items()})
 
@@ -75,3 +80,23 @@ class Decision(Refinement[ArrayT]):
             return explain(self)
         parts = (f"Robot {robot}: {explain(self.for_robot(robot))}" for robot in range(self.robots))
         return "\n\n".join(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One call of `Steerer.steer`, as its observers see it.
+
+    Attributes:
+        candidates: As given, like `context` and `frozen_rows`.
+        values: The value head's scores, if there were any.
+        refused: Whether the call raises `ViolationError`, so that the action is not executed.
+        was_cut_short: Whether the time budget ended the refinement.
+    """
+
+    candidates: Any
+    context: Mapping[str, Any]
+    values: Any
+    frozen_rows: int
+    decision: Decision[Any]
+    refused: bool
+    was_cut_short: bool

@@ -10,20 +10,28 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from lexsteer.engine.arrays import can_branch_on
+from lexsteer.engine.budget import Deadline
 
 State = TypeVar("State")
 
 
-def repeat(iterate: Callable[[State], tuple[State, Tensor]], state: State, times: Tensor) -> State:
+def repeat(
+    iterate: Callable[[State], tuple[State, Tensor]],
+    state: State,
+    times: Tensor,
+    deadline: Deadline | None,
+) -> State:
     """Apply `iterate` up to `times` times. It returns the next state, and whether to go on.
 
-    The state is any nest of tensors of one dtype.
+    The state is any nest of tensors of one dtype. Only the eager loop can heed a `deadline`.
     """
     if torch.compiler.is_compiling():
         return _repeat_in_graph(iterate, state, times)
     # The rules' many small operations run a quarter faster without autograd's bookkeeping.
     with torch.inference_mode():
         for _ in range(int(times)):
+            if deadline is not None and not deadline.allows_another():
+                break
             state, goes_on = iterate(state)
             if can_branch_on(goes_on) and not goes_on:
                 break

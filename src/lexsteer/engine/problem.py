@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from lexsteer.engine.arrays import cast, where_rows
+from lexsteer.engine.budget import Deadline
 from lexsteer.engine.context import Arguments
 from lexsteer.engine.decoder import Decoder, Identity, LinearDecoder
 from lexsteer.engine.edits import Subspace
@@ -47,6 +48,7 @@ class Problem(NamedTuple):
     max_deviation: Tensor | None
     output_dtype: torch.dtype
     use_vjp: bool = False
+    deadline: Deadline | None = None
 
     @property
     def needs_autograd(self) -> bool:
@@ -60,7 +62,9 @@ class Problem(NamedTuple):
 
     def limited(self, actions: Tensor) -> Tensor:
         """The actions within the decoder's limits."""
-        return actions if self.bounds is None else actions.clamp(self.bounds[0], self.bounds[1])
+        if self.bounds is not None:
+            actions = actions.clamp(self.bounds[0], self.bounds[1])
+        return self.decoder.project(actions, self.decoder_arguments)
 
     def rounded(self, actions: Tensor) -> Tensor:
         """The actions as they will be returned, in the working precision."""
@@ -83,8 +87,9 @@ class Problem(NamedTuple):
     def score(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         """The paths and costs `(M, L)` of `actions`, without gradients."""
         decoded = self.decode(self.rounded(actions))
+        times = self._times(decoded["path"])
         costs = [
-            level.measure(level.pick(decoded), self.position, self.order.targets[index])["cost"]
+            level.measure(level.pick(decoded), times, self.order.targets[index])["cost"]
             for index, level in enumerate(self.levels)
         ]
         return decoded["path"], torch.stack(costs, dim=1)
@@ -95,16 +100,14 @@ class Problem(NamedTuple):
         rounded = self.rounded(actions)
         chain = None if self._edits_the_path else differentiate(self.decode, rounded)
         decoded = self.decode(rounded) if chain is None else chain.outputs
-        measures, by_row = [], []
+        measures, by_row, times = [], [], self._times(decoded["path"])
         for index, target in enumerate(self.order.targets.unbind()):
             level = self.levels[index]
             output = level.pick(decoded)
             if index not in self.order.guided:
-                measures.append(level.measure(output, self.position, target))
+                measures.append(level.measure(output, times, target))
                 continue
-            measure, gradient = level.measure_with_gradient(
-                output, self.position, target, differentiate
-            )
+            measure, gradient = level.measure_with_gradient(output, times, target, differentiate)
             measures.append(measure)
             if chain is not None:
                 gradient = chain.gradient(level.on, gradient, "The decoder", _DECODER_ADVICE)
@@ -128,6 +131,16 @@ class Problem(NamedTuple):
             self.decoder.action_offset, offset, like=actions
         )
         return lifted
+
+    def _times(self, path: Tensor) -> Tensor | None:
+        """When each waypoint is reached `(M, T')`, if the decoder knows."""
+        if self.decoder.clock is None:
+            return None
+        start = path[:, :1] if self.position is None else self.position
+        times: Tensor = self.decoder_arguments.call(
+            self.decoder.times, path.detach(), start=start.detach()
+        )
+        return times
 
     def _blocked(self, actions: Tensor, gradients: Tensor, costs: Tensor, bounds: Tensor) -> Tensor:
         """The numbers `(M, 1, T, A)` that the highest level with a say pushes past their limit.

@@ -28,25 +28,33 @@ class Refined(NamedTuple):
 class _Progress(NamedTuple):
     search: Search
     weights: Tensor  # (M, G), of the last step
+    used: Tensor  # (), of the iterations that moved anything
 
 
-def refine(problem: Problem, rule: Rule, candidates: Tensor, iterations: Tensor | None) -> Refined:
-    """Refine `candidates` `(M, T, A)` for `iterations` `()`, at least 1; None only scores them."""
+def refine(
+    problem: Problem, rule: Rule, candidates: Tensor, iterations: Tensor | None
+) -> tuple[Refined, Tensor]:
+    """Refine `candidates` `(M, T, A)` for `iterations` `()`, at least 1; None only scores them.
+
+    The number that were used comes second.
+    """
     finite = candidates.isfinite().flatten(1).all(1)
     # Costs never see a NaN, which could make one of them raise for all candidates.
     actions = problem.limited(finite_or_zero(candidates).to(problem.max_step.dtype))
     if iterations is None:
         path, costs = problem.score(actions)
         results = (path, path, costs, costs, torch.zeros_like(costs))
+        used = costs.new_zeros(())
     else:
         start = problem.evaluate(actions)
-        search, weights = _search(problem, rule, start, finite, iterations)
+        search, weights, used = _search(problem, rule, start, finite, iterations)
         actions, path, costs = search.best[:3]
         results = (path, start.path, costs, start.costs, problem.order.all_levels(weights))
-    return Refined(
+    refined = Refined(
         where_rows(finite, actions.to(candidates.dtype), candidates),
         *[where_rows(finite, result, torch.full_like(result, torch.nan)) for result in results],
     )
+    return refined, used
 
 
 def _search(
@@ -63,13 +71,14 @@ def _search(
         moving = (weights != 0).any()
         if not can_branch_on(moving) or moving:
             search = try_out(search, step_from(problem, search.current, start, weights))
-        return _Progress(search, weights), moving
+        return _Progress(search, weights, progress.used + moving), moving
 
     search = rule.begin(problem, start)
     if problem.subspace.fit_error is not None:
         search = try_out(search, spline_fit(problem, start))
+    weights = torch.zeros_like(start.gradients[:, :, 0, 0])
     return repeat(
-        iterate, _Progress(search, torch.zeros_like(start.gradients[:, :, 0, 0])), iterations
+        iterate, _Progress(search, weights, weights.new_zeros(())), iterations, problem.deadline
     )
 
 

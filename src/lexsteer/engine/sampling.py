@@ -95,6 +95,7 @@ def sample_flow(
     window: Window | None = None,
     context: Mapping[str, Any] | None = None,
     values: Values | None = None,
+    frozen_rows: int = 0,
 ) -> Decision[Tensor]:
     """Integrate a flow with Euler steps, guide it within `window`, then refine and select.
 
@@ -106,8 +107,7 @@ def sample_flow(
             pi0 and SmolVLA. There is no default, because the wrong one fails silently.
         steps: The number of equal Euler steps.
         window: Where to guide between steps; None only refines after the last.
-        context: As in `Steerer.steer`.
-        values: As in `Steerer.steer`.
+        context: As in `Steerer.steer`, like `values` and `frozen_rows`.
     """
     steps = checks.whole_number(steps, "steps", least=1)
     checks.instance(noise, "noise", Tensor, "torch.randn(N, T, A)")
@@ -128,5 +128,6 @@ def sample_flow(
             if window is not None:
                 signal = (step + 1) / steps
                 estimate = sample + direction * (1 - signal) * drift
-                sample = window.guide(steerer, Step(step, steps, sample, estimate, signal), context)
-    return steerer.steer(sample, context=context, values=values)
+                taken = Step(step, steps, sample, estimate, signal)
+                sample = window.guide(steerer, taken, context, frozen_rows=frozen_rows)
+    return steerer.steer(sample, context=context, values=values, frozen_rows=frozen_rows)

@@ -1,32 +1,29 @@
 """The one object that users call: refine every candidate, then select."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from typing import Any, Literal, TypeVar
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
 
-import torch
 from torch import Tensor
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, ArrayT, constant, finite_or_zero, to_tensor, where_rows
+from lexsteer.engine.arrays import Array, ArrayT, finite_or_zero, to_tensor, where_rows
 from lexsteer.engine.binding import Candidates, bind_problem
 from lexsteer.engine.cascade import Choice, checked_values, choose
-from lexsteer.engine.compiler import Compiler
 from lexsteer.engine.cost import Cost, FunctionCost
-from lexsteer.engine.decision import Decision, Refinement
+from lexsteer.engine.decision import Call, Decision, Refinement
 from lexsteer.engine.decoder import Decoder, Function, Identity
 from lexsteer.engine.edits import Direct, Edit
-from lexsteer.engine.errors import CostError, InputError, ViolationError
+from lexsteer.engine.errors import InputError, ViolationError
+from lexsteer.engine.execution import Allowance, Executor, Selection, own_modes
 from lexsteer.engine.explanation import describe_fault
-from lexsteer.engine.gradients import needs_vjp
 from lexsteer.engine.objective import Objective
 from lexsteer.engine.problem import Problem
-from lexsteer.engine.refinement import Refined, refine
 from lexsteer.engine.rules.rule import Rule
 from lexsteer.engine.rules.scale_free import ScaleFree
 from lexsteer.engine.solver import MAX_GUIDED_LEVELS
 
-Result = TypeVar("Result")
 Values = Array | Callable[[Any], Array]
 
 
@@ -46,6 +43,9 @@ class Steerer:
             `ViolationError`, "hold" returns the decoder's stand-still action, and "best" returns
             that candidate.
         compile: Run through `torch.compile`. The first call for each shape of input compiles.
+        time_budget: Seconds for each call. Refinement stops early, with the best checked result.
+        observers: Each is given the `Call` at the end of every `steer`, also one that raises
+            `ViolationError`. They are kept in the list `observers`, which may be changed.
     """
 
     def __init__(
@@ -60,6 +60,8 @@ class Steerer:
         max_deviation: float | None = None,
         on_violation: Literal["raise", "hold", "best"] = "raise",
         compile: bool = False,
+        time_budget: float | None = None,
+        observers: Iterable[Callable[[Call], object]] = (),
     ) -> None:
         self.objectives = _checked_objectives(objectives)
         self.max_step = checks.positive(max_step, "max_step")
@@ -77,7 +79,14 @@ class Steerer:
             objective.cost if isinstance(objective.cost, Cost) else FunctionCost(objective.cost)
             for objective in self.objectives
         )
-        self._compiler = Compiler() if compile else None
+        self.time_budget = (
+            None if time_budget is None else checks.positive(time_budget, "time_budget")
+        )
+        self.observers = [
+            checks.instance(observer, "An observer", Callable, "ls.recording.Recorder(path)")
+            for observer in checks.instance(observers, "observers", Iterable, "[recorder]")
+        ]
+        self._executor = Executor(compile=compile)
 
     def steer(
         self,
@@ -86,6 +95,8 @@ class Steerer:
         context: Mapping[str, Any] | None = None,
         values: Values | None = None,
         frozen_rows: int = 0,
+        iterations: int | None = None,
+        time_budget: float | None = None,
     ) -> Decision[ArrayT]:
         """Refine the candidates and choose one. The input is never changed.
 
@@ -96,19 +107,30 @@ class Steerer:
                 that scores the refined candidates. They break the cascade's last tie.
             frozen_rows: How many first rows will have been executed when the answer arrives.
                 They are scored, but never edited.
+            iterations: Replaces the steerer's for this call, like `time_budget`.
 
         Raises:
             ViolationError: A hard objective is missed, or every candidate is NaN.
         """
-        with _own_modes(candidates):
+        allowance = self._allowance(iterations, time_budget)
+        with own_modes(candidates):
             batch = Candidates.of(candidates)
             problem = self._bind(batch, context, frozen_rows)
             scores = None if values is None or callable(values) else _scores(values, batch)
-            arguments = (batch.flat, self._count(self.iterations), batch.robots or 1, scores)
-            refined, choice = self._run(_refine_and_choose, problem, *arguments)
+            selection = Selection(batch.robots or 1, scores)
+            refined, choice, used = self._executor.run(
+                problem, self.rule, batch.flat, allowance, selection
+            )
         if callable(values):
-            scores = _scores(values(batch.restore(refined.candidates.clone())), batch)
-            choice = choose(problem.order, refined, len(scores), scores, self.rule.checks_order)
+            values = values(batch.restore(refined.candidates.clone()))
+            choice = choose(
+                problem.order,
+                refined,
+                selection.robots,
+                _scores(values, batch),
+                self.rule.checks_order,
+            )
+        assert choice is not None
 
         is_unfit = bool(choice.unfit.any())
         holds = is_unfit and self.on_violation == "hold"
@@ -116,14 +138,28 @@ class Steerer:
         decision = Decision(
             self.objectives,
             **batch.restore_all(refined),
+            iterations=used.iterations,
             action=batch.restore_choice(action),
             index=batch.restore_choice(choice.chosen),
             satisfied=batch.restore_choice(choice.satisfied),
             dropped_at=batch.restore_choice(choice.dropped_at),
             held=batch.restore_choice(choice.unfit & holds),
         )
-        if is_unfit and not holds:
-            self._refuse_if_due(decision, choice.unfit)
+        refusal = self._refusal(decision, choice.unfit) if is_unfit and not holds else None
+        for observer in self.observers:
+            observer(
+                Call(
+                    candidates,
+                    context or {},
+                    values,
+                    frozen_rows,
+                    decision,
+                    bool(refusal),
+                    used.was_cut_short,
+                )
+            )
+        if refusal:
+            raise ViolationError(refusal, decision)
         return decision
 
     def refine(
@@ -135,13 +171,41 @@ class Steerer:
         frozen_rows: int = 0,
     ) -> Refinement[ArrayT]:
         """Refine without choosing, so no miss raises. `iterations` replaces the steerer's."""
-        if iterations is not None:
-            iterations = checks.whole_number(iterations, "iterations", least=0)
-        with _own_modes(candidates):
+        allowance = self._allowance(iterations, None)
+        with own_modes(candidates):
             batch = Candidates.of(candidates)
-            count = self._count(self.iterations if iterations is None else iterations)
-            refined = self._run(refine, self._bind(batch, context, frozen_rows), batch.flat, count)
-        return Refinement(self.objectives, **batch.restore_all(refined))
+            problem = self._bind(batch, context, frozen_rows)
+            refined, _, used = self._executor.run(problem, self.rule, batch.flat, allowance, None)
+        return Refinement(self.objectives, **batch.restore_all(refined), iterations=used.iterations)
+
+    def warmup(
+        self,
+        candidates: ArrayT,
+        *,
+        context: Mapping[str, Any] | None = None,
+        values: Values | None = None,
+        frozen_rows: int = 0,
+        for_window: bool = False,
+    ) -> Decision[ArrayT]:
+        """Compile, build the maps' grids and time the loop, before the first control step.
+
+        Pass arguments shaped like the loop's. No miss raises, and no observer is told, so do not
+        execute the decision. `for_window` also prepares the edits between a sampler's steps.
+        """
+        twin = self.for_warmup()
+        # Rows that are frozen at all need a graph of their own, and the first call times nothing.
+        for rows in sorted({0, frozen_rows}) * 2:
+            if for_window:
+                twin.refine(candidates, context=context, frozen_rows=rows)
+            decision = twin.steer(candidates, context=context, values=values, frozen_rows=rows)
+        return decision
+
+    def for_warmup(self) -> "Steerer":
+        """A twin that shares the compiled code, has no observers or budget, and lets misses by."""
+        twin = copy.copy(self)
+        twin.observers, twin.time_budget = [], None
+        twin.on_violation = "best" if self.on_violation == "raise" else self.on_violation
+        return twin
 
     def __repr__(self) -> str:
         names = " > ".join(objective.name for objective in self.objectives)
@@ -164,28 +228,17 @@ class Steerer:
             must_hold=self.on_violation == "hold",
         )
 
-    def _count(self, iterations: int) -> Tensor | None:
-        """The iterations as a tensor, so that a new number needs no recompile; None if idle."""
-        if iterations == 0 or not any(objective.guide for objective in self.objectives):
-            return None
-        return constant("iterations", iterations, torch.long, torch.device("cpu"))
+    def _allowance(self, iterations: int | None, time_budget: float | None) -> Allowance:
+        count = self.iterations if iterations is None else iterations
+        seconds = self.time_budget if time_budget is None else time_budget
+        is_limited = seconds is not None and seconds != math.inf
+        return Allowance.from_now(
+            checks.whole_number(count, "iterations", least=0),
+            checks.non_negative(seconds, "time_budget") if is_limited else None,
+        )
 
-    def _run(self, function: Callable[..., Result], problem: Problem, *arguments: Any) -> Result:
-        def eager() -> Result:
-            try:
-                return function(problem, self.rule, *arguments)
-            except CostError as error:
-                if not needs_vjp(error):
-                    raise
-            return function(problem._replace(use_vjp=True), self.rule, *arguments)
-
-        if self._compiler is None:
-            return eager()
-        traceable = (problem._replace(use_vjp=True), self.rule, *arguments)
-        return self._compiler.run(function, traceable, problem.max_step.device, eager)
-
-    def _refuse_if_due(self, decision: Decision[Any], unfit: Tensor) -> None:
-        """Raise for the unfit robots. Even "best" has nothing if all candidates are NaN."""
+    def _refusal(self, decision: Decision[Any], unfit: Tensor) -> str | None:
+        """Why the unfit robots get nothing. Even "best" has nothing if all candidates are NaN."""
         faults = []
         for robot in unfit.nonzero()[:, 0].tolist():
             own = decision if decision.robots is None else decision.for_robot(robot)
@@ -195,23 +248,8 @@ class Steerer:
             ):
                 subject = "" if decision.robots is None else f" for robot {robot}"
                 faults.append(f"No candidate is fit to execute{subject}: {describe_fault(own)}")
-        if faults:
-            advice = (
-                'The error\'s .decision has the details; on_violation="hold" stands still instead.'
-            )
-            raise ViolationError("\n".join([*faults, advice]), decision)
-
-
-def _refine_and_choose(
-    problem: Problem,
-    rule: Rule,
-    candidates: Tensor,
-    iterations: Tensor | None,
-    robots: int,
-    values: Tensor | None,
-) -> tuple[Refined, Choice]:
-    refined = refine(problem, rule, candidates, iterations)
-    return refined, choose(problem.order, refined, robots, values, rule.checks_order)
+        advice = 'The error\'s .decision has the details; on_violation="hold" stands still instead.'
+        return "\n".join([*faults, advice]) if faults else None
 
 
 def _scores(values: object, batch: Candidates) -> Tensor:
@@ -226,19 +264,6 @@ def _holding(problem: Problem, choice: Choice) -> Tensor:
     if not action.isfinite().all():
         raise InputError("The stand-still action is not finite. Check the origin in the context.")
     return action
-
-
-@contextmanager
-def _own_modes(candidates: object) -> Iterator[None]:
-    """Leave the caller's `inference_mode` and autocast, which would break or blur the gradients."""
-    device = candidates.device.type if isinstance(candidates, Tensor) else "cpu"
-    autocast = torch.is_autocast_enabled(device)
-    with (
-        torch.inference_mode(False),
-        torch.no_grad(),
-        torch.autocast(device, enabled=False) if autocast else nullcontext(),
-    ):
-        yield
 
 
 def _checked_objectives(objectives: Iterable[Objective]) -> tuple[Objective, ...]:

@@ -43,6 +43,31 @@ class SteeredPolicy(PreTrainedPolicy):  # type: ignore[misc]
     def context(self, source: ContextSource) -> None:
         self._steering.context = source
 
+    @property
+    def frozen_rows(self) -> int:
+        """As given to `steer_policy`. It may be replaced at any time."""
+        return self._steering.frozen_rows
+
+    @frozen_rows.setter
+    def frozen_rows(self, rows: int) -> None:
+        self._steering.frozen_rows = checks.whole_number(rows, "frozen_rows", least=0)
+
+    def warmup(self, batch: dict[str, Any]) -> None:
+        """Compile for preprocessed batches like this one, as `Steerer.warmup` does, and reset."""
+        steering, steerer = self._steering, self._steering.steerer
+        steering.steerer, frozen_rows = steerer.for_warmup(), steering.frozen_rows
+        has_rtc = getattr(self.config, "rtc_config", None) is not None
+        ask = self.predict_action_chunk if has_rtc else self.select_action
+        try:
+            for steering.frozen_rows in {frozen_rows, max(frozen_rows, int(has_rtc))}:
+                self.reset()
+                for _ in range(2):  # Without a previous plan, and with one.
+                    ask(dict(batch))
+                    self.drop_queued_actions()
+        finally:
+            steering.steerer, steering.frozen_rows = steerer, frozen_rows
+            self.reset()
+
     def select_action(self, batch: dict[str, Any], **options: Any) -> Any:
         """The policy's own method; a new chunk is steered whenever its queue runs out."""
         self._observe(batch)
@@ -102,6 +127,7 @@ def steer_policy(
     candidates: int = 16,
     context: ContextSource = None,
     window: Window | None = None,
+    frozen_rows: int = 0,
 ) -> SteeredPolicy:
     """`policy`, now drawing many candidates for each observation, steering them and choosing one.
 
@@ -118,6 +144,7 @@ def steer_policy(
             batch with its normalisation undone; mark what it takes from it with `ls.per_robot`.
             The last chosen path is added as "previous_path".
         window: Where to guide between the sampler's steps; None only refines after the last.
+        frozen_rows: As in `Steerer.steer`. Real-time chunking's delay counts by itself.
     """
     _check_supported(policy)
     check_postprocessor(postprocessor)
@@ -141,6 +168,7 @@ def steer_policy(
     else:
         steered.diffusion = model = samplers.twin(policy.diffusion)
         model.conditional_sample = partial(samplers.sample_diffusion, model, steering)
+    steered.frozen_rows = frozen_rows
     steered.reset()
     # Relative actions must keep the anchor that they were checked with until the chunk is used up.
     bind_relative_anchor(steered, preprocessor)

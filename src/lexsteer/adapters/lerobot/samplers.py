@@ -58,7 +58,8 @@ def sample_flow(
             steering.candidates, dim=0
         )
         options["prev_chunk_left_over"] = left_over
-        chunk.frozen_rows = min(options.get("inference_delay") or 0, left_over.shape[1], shape[1])
+        delay = min(options.get("inference_delay") or 0, left_over.shape[1], shape[1])
+        chunk.frozen_rows = max(chunk.frozen_rows, delay)
 
     prefix: dict[str, Any] = {}
     numbers = count()
@@ -80,9 +81,9 @@ def sample_flow(
     hooked.denoise_step = denoise_step
     samples = type(model).sample_actions(hooked, *inputs, noise=noise, **options)
     if left_over is not None:
-        executed = left_over[:, : chunk.frozen_rows, : steering.channels]
+        executed = left_over[:, :delay, : steering.channels]
         samples = samples.detach().clone()
-        samples[:, : chunk.frozen_rows, : steering.channels] = executed
+        samples[:, :delay, : steering.channels] = executed
     return chunk.decide(samples)
 
 

@@ -30,6 +30,7 @@ class Steering:
     window: Window | None
     channels: int  # of the action; further ones are padding
     past_rows: int  # at the start of a sample, and never executed
+    frozen_rows: int = 0
     observation: dict[str, Any] = field(default_factory=dict)
     decision: Decision[Tensor] | None = None
     previous_paths: Tensor | None = None  # (B, T, D); NaN for a robot without a plan
@@ -43,7 +44,7 @@ class Steering:
         previous = self.previous_paths
         known = None if previous is None or len(previous) != robots else per_robot(previous)
         units = ActionUnits.of(self.postprocessor, robots, self.channels, device)
-        return Chunk(self, units, {"previous_path": known, **(context or {})})
+        return Chunk(self, units, {"previous_path": known, **(context or {})}, self.frozen_rows)
 
     def starting_noise(
         self, noise: Tensor | None, shape: tuple[int, ...], device: torch.device
@@ -68,7 +69,7 @@ class Chunk:
     steering: Steering
     units: ActionUnits
     context: Mapping[str, Any]
-    frozen_rows: int = 0
+    frozen_rows: int
 
     def guide(self, step: Step) -> Tensor:
         """The step's sample after guidance, if the window covers it."""
