@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,13 +9,22 @@ from doc_examples import ROOT, run_page
 from navdp_stand_in import Policy
 
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
-GIVEN = {"policy": Policy(), "goals": np.array([[20.0, 0, 0]]), "images": [0], "depths": [0]}
+GIVEN = {
+    "docs/navdp.md": {
+        "policy": Policy(),
+        "goals": np.array([[20.0, 0, 0]]),
+        "images": [0],
+        "depths": [0],
+    },
+    "docs/arms.md": {"urdf": ROOT / "examples/arm/arm.urdf"},
+    "docs/serving.md": {"client": SimpleNamespace(infer=lambda _: {"actions": np.ones((10, 7))})},
+}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/lerobot.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_page(page, tmp_path, **GIVEN if page == "docs/navdp.md" else {})
+    run_page(page, tmp_path, **GIVEN.get(page, {}))
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from lexsteer.engine.steerer import Steerer
     from lexsteer.plotting import plot
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Call",
     "CostError",

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 import torch
@@ -44,12 +44,13 @@ class HookedScheduler:
     def step(self) -> Callable[..., Any]:
         """The scheduler's `step`, with its own signature: pipelines inspect that for `eta`."""
         inner = self.scheduler.step
+        signature = _step_signature(type(self.scheduler))
 
         @wraps(inner)
         def step(*args: Any, **kwargs: Any) -> Any:
-            call = inspect.signature(inner).bind(*args, **kwargs)
+            call = signature.bind(self.scheduler, *args, **kwargs)
             wants_dict = call.arguments.pop("return_dict", True)
-            output = inner(*call.args, **call.kwargs)
+            output = inner(*call.args[1:], **call.kwargs)
             output.prev_sample = self.after_step(
                 self._describe(output, int(call.arguments["timestep"]))
             )
@@ -69,6 +70,11 @@ class HookedScheduler:
             return Step(number, len(schedule), sample, sample, 1.0)
         signal = float(self.scheduler.alphas_cumprod[schedule[number + 1]].sqrt())
         return Step(number, len(schedule), sample, output.pred_original_sample, signal)
+
+
+@cache
+def _step_signature(kind: Any) -> inspect.Signature:
+    return inspect.signature(kind.step)
 
 
 class SteeredScheduler(HookedScheduler):

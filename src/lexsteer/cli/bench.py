@@ -49,9 +49,13 @@ def bench(
 ) -> None:
     """Compare steering methods on a task, or time the engine."""
     if task == "speed":
-        if methods or tuning_episodes or sweeps or compile or workers or scheduler or policy:
-            raise InputError("bench speed takes only --episodes, --repeats, --seed, --out, --cuda.")
-        _time_engine(episodes, repeats, seed, out, "cuda" if cuda else "cpu")
+        if methods or tuning_episodes or workers or scheduler or policy:
+            raise InputError(
+                "bench speed takes only --episodes, --repeats, --seed, --out, --cuda, and --sweeps "
+                "with or without --compile."
+            )
+        long = {"compile": bool(compile)} if sweeps else None
+        _time_engine(episodes, repeats, seed, out, "cuda" if cuda else "cpu", long)
         return
     if cuda:
         raise InputError("--cuda is for bench speed. The tasks run on the CPU.")
@@ -101,19 +105,29 @@ def _print_results(methods: dict[str, Any], out: Path) -> None:
 
 
 def _time_engine(
-    scenes: int | None, repeats: int, seed: int, out: Path | None, device: str
+    scenes: int | None,
+    repeats: int,
+    seed: int,
+    out: Path | None,
+    device: str,
+    long: dict[str, bool] | None,
 ) -> None:
-    from lexsteer.benchmarks.speed import maps, timing
+    from lexsteer.benchmarks.speed import maps, sweeps, timing
 
     if out is not None and (out / "results.json").exists():
         raise InputError(f"{out} already holds results. Choose a new --out folder.")
     with progress_bars() as progress:
         results = timing.measure(scenes or timing.SCENES, repeats, seed, progress, device)
+        if long is not None:
+            results["sweeps"] = sweeps.measure(seed, progress, **long)
     for name, workload in results["workloads"].items():
         typer.echo(f"\n{name}: {workload['description']}")
         print_table(*timing.table(workload))
         typer.echo(timing.footnote(workload))
     typer.echo("\nmaps: from a ROS map's files to the first answer, on the CPU")
     print_table(*maps.table(results["maps"]))
+    for section, groups in results.get("sweeps", {}).items():
+        typer.echo(f"\n{section}, on the CPU")
+        print_table(*sweeps.table(groups))
     if out is not None:
         typer.echo(f"Wrote {timing.save(results, out)}")

@@ -1,10 +1,11 @@
 """From joint values to the places of an arm's tip and of the spheres around it.
 
 The library's kinematics are sampled once, and kept as a product of exponentials: each joint moves
-all that it carries by I + f(q) A + g(q) B. That is ten times as quick, and runs under vmap.
+all that it carries by I + f(q) A + g(q) B. That is several times as quick, and runs under vmap.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -52,7 +53,9 @@ class Arm:
         if base is not None:
             placement = torch.from_numpy(checked_rigid(base, "base"))
         rows = [(link, row) for link in spheres for row in _checked_spheres(link, spheres[link])]
-        self._carriers = [carrier(link) for link, _ in rows]
+        self._groups = [
+            (k, len(list(own))) for k, own in groupby(carrier(link) for link, _ in rows)
+        ]
         centres = [
             placement @ robot.pose(link) @ placement.new_tensor([*row[:3], 1]) for link, row in rows
         ]
@@ -67,21 +70,36 @@ class Arm:
 
     def poses(self, joints: Tensor, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """For `joints` `(..., T, J)`: the tip's "path" and "rotation", and any "spheres"."""
-        values = matmul(joints, tensors["spread"]) + tensors["rest"]
-        terms = torch.stack(
-            [torch.where(tensors["slides"] > 0, values, values.sin()), 1 - values.cos()], -1
+        # Poses come last until the end, since sums over a short last axis are slow.
+        values = matmul(tensors["spread"].T, joints.flatten(0, -2).T) + tensors["rest"][:, None]
+        first = torch.where(tensors["slides"][:, None] > 0, values, values.sin())
+        identity = torch.eye(3, 4, dtype=joints.dtype, device=joints.device)[..., None]
+        by_first, by_second = tensors["screws"][:, :, :3, :, None].unbind(1)
+        own = (identity + by_first * first[:, None, None]).addcmul(
+            by_second, 1 - values.cos()[:, None, None]
         )
-        identity = torch.eye(4, dtype=joints.dtype, device=joints.device)
-        own = identity + (terms[..., None, None] * tensors["screws"]).sum(-3)
-        motions = [identity[:3].expand(*joints.shape[:-1], 3, 4)]
-        for parent, motion in zip(self._parents, own.unbind(-3), strict=True):
-            motions.append(matmul(motions[parent], motion) if parent else motion[..., :3, :])
-        tip = matmul(motions[self._tip], tensors["tip"])
-        poses = {"path": tip[..., 3], "rotation": tip[..., :3]}
-        if self._carriers:
-            carried = torch.stack([motions[carrier] for carrier in self._carriers], dim=-3)
-            poses["spheres"] = (carried * tensors["centres"][:, None]).sum(-1)
+        motions = [identity.expand(-1, -1, values.shape[1])]
+        for parent, motion in zip(self._parents, own.unbind(), strict=True):
+            motions.append(_compose(motions[parent], motion) if parent else motion)
+
+        def by_pose(columns: Tensor) -> Tensor:
+            return columns.movedim(-1, 0).reshape(*joints.shape[:-1], *columns.shape[:-1])
+
+        tip = matmul(tensors["tip"].T, motions[self._tip])
+        poses = {"path": by_pose(tip[:, 3]), "rotation": by_pose(tip[:, :3])}
+        if self._groups:
+            centres = tensors["centres"].split([count for _, count in self._groups])
+            placed = [
+                matmul(own, motions[k]) for (k, _), own in zip(self._groups, centres, strict=True)
+            ]
+            poses["spheres"] = by_pose(torch.cat(placed, dim=1).transpose(0, 1))
         return poses
+
+
+def _compose(outer: Tensor, inner: Tensor) -> Tensor:
+    """The product of two rigid motions, each as the top rows `(3, 4, n)` of n matrices."""
+    turned = (outer[:, :3, None] * inner).sum(1)
+    return torch.cat([turned[:, :3], turned[:, 3:] + outer[:, 3:]], dim=1)
 
 
 def _screw(robot: Robot, name: str) -> Tensor:

@@ -28,6 +28,8 @@ def compile_graph(module: GraphModule, inputs: list[Any], *, device_type: str) -
 
     # Costs must see actions rounded to the output's dtype, which inductor would skip.
     options: dict[str, Any] = {"emulate_precision_casts": True}
+    # A loop is not cached unless marked. It is pure, and its body is part of the cache's key.
+    options["unsafe_marked_cacheable_functions"] = {"torch.ops.higher_order.while_loop": "1"}
     if device_type == "cpu":
         options |= _CPU_OPTIONS
     _copy_loop_inputs(module)

@@ -25,7 +25,7 @@ def unit_gram(gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """
     precise = gradients.double()
     gram = matmul(precise, precise.mT)
-    lengths = finite_or_zero(torch.linalg.vector_norm(precise, dim=-1))
+    lengths = finite_or_zero(gram.diagonal(dim1=1, dim2=2).sqrt())
     inverses = finite_or_zero(lengths.reciprocal())
     return finite_or_zero(gram * inverses[:, :, None] * inverses[:, None]), lengths, inverses
 

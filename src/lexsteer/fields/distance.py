@@ -1,6 +1,7 @@
 """Signed distance fields: unlike an occupancy grid, they show the way out from deep inside."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -77,12 +78,16 @@ def _squared_distances(seeds: NDArray[np.bool_], reach: int) -> NDArray[np.int16
     One minimum of shifted copies for each axis. On whole arrays of small integers this is several
     times as quick as SciPy's transform, which cannot stop at a reach.
     """
-    squares = np.multiply(~seeds, reach**2, dtype=np.int16)
-    for _ in range(3):
-        before, raised = squares.copy(), np.empty_like(squares)
-        for shift in range(1, min(reach, len(squares))):
+    steps = np.multiply(~seeds, reach, dtype=np.int16)
+    for layers in (steps, steps[::-1]):  # Along the first axis, a sweep each way is enough.
+        for previous, layer in pairwise(layers):
+            np.minimum(layer, previous + 1, out=layer)
+    squares = steps * steps
+    for _ in range(2):
+        before = np.ascontiguousarray(squares.transpose(1, 2, 0))
+        squares, raised = before.copy(), np.empty_like(before)
+        for shift in range(1, min(int(np.ceil(np.sqrt(before.max()))), len(squares))):
             np.add(before, shift**2, out=raised)
             np.minimum(squares[shift:], raised[:-shift], out=squares[shift:])
             np.minimum(squares[:-shift], raised[shift:], out=squares[:-shift])
-        squares = np.ascontiguousarray(squares.transpose(1, 2, 0))
-    return squares
+    return np.ascontiguousarray(squares.transpose(1, 2, 0))

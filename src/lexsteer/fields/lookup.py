@@ -140,20 +140,18 @@ class Voxels(Grid):
         )
         place = (torch.stack(list(points[:3])) - low) / self.resolution
         inner = place.clamp_min(2).minimum(last)
-        strides = strides.long()
-        index = (inner.nan_to_num(2.0).long() * strides).sum(0)
-        cells = self.cells[0]
-        slopes = (
-            cast(_take(cells, index + 2 * strides) - _take(cells, index - 2 * strides), place.dtype)
-            / 4
-        )
-        values = _take(cells, index) + (slopes * (inner.frac() - 0.5)).sum(0)
+        strides = strides.int()
+        index = (inner.nan_to_num(2.0).int() * strides).sum(0, dtype=torch.int32)
+        cells, reach = self.cells[0], 2 * strides
+        rises = cast(_take(cells, index + reach) - _take(cells, index - reach), place.dtype)
+        values = _take(cells, index).add((rises * (inner.frac() - 0.5)).sum(0), alpha=1 / 4)
         # Past the edge, all obstacles are at least this far away.
         past = (place - inner) * self.resolution
-        squares = (past * past).sum(0)
-        outside = (values.relu().square() + squares).sqrt()
-        slopes = torch.where(past == 0, slopes / self.resolution, past / outside)
-        return [torch.where(squares > 0, outside, values)], list(slopes.unbind())
+        outside = (past * past).sum(0).addcmul(values.relu(), values).sqrt()
+        is_past = past.sign().abs()  # Arithmetic, since comparing and choosing are slower.
+        slopes = rises.lerp(past * (4 * self.resolution / outside.clamp_min(1e-9)), is_past)
+        slopes = slopes / (4 * self.resolution)
+        return [values.lerp(outside, is_past.amax(0))], list(slopes.unbind())
 
 
 def _take(cells: Tensor, index: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ import platform
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ def table(figures: dict[str, Any]) -> tuple[tuple[str, ...], list[tuple[str, ...
 
 def footnote(figures: dict[str, Any]) -> str:
     """One workload's compile time and memory, in words."""
-    note = f"Compiling took {figures['compile_s']:.1f} s."
+    note = f"Compiling, or loading what was compiled before, took {figures['compile_s']:.1f} s."
     if "map_update_ms" in figures:
         note += f"\nUpdating one map takes {figures['map_update_ms']:.1f} ms."
     before, after = figures["peak_mb_before"], figures["peak_mb_after"]
@@ -75,6 +76,17 @@ def save(results: dict[str, Any], folder: Path) -> Path:
     file = folder / "results.json"
     file.write_text(json.dumps(results, indent=2), encoding="utf-8")
     return file
+
+
+@contextmanager
+def no_fallback() -> Iterator[None]:
+    """A steerer that falls back to the eager path must not be reported as a compiled one."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "lexsteer could not compile")
+        try:
+            yield
+        except RuntimeWarning as warning:
+            raise ls.LexsteerError(str(warning)) from warning
 
 
 def _load_compiler(device: torch.device) -> None:
@@ -98,13 +110,8 @@ def _time(workload: Workload, scenes: list[int], device: torch.device) -> dict[s
             torch.cuda.synchronize()
         return time.perf_counter() - began
 
-    with warnings.catch_warnings():
-        # The fallback to the eager path must not be reported as the compiled one.
-        warnings.filterwarnings("error", "lexsteer could not compile")
-        try:
-            compile_seconds = seconds(workload.compiled, 0)
-        except RuntimeWarning as warning:
-            raise ls.LexsteerError(str(warning)) from warning
+    with no_fallback():
+        compile_seconds = seconds(workload.compiled, 0)
     contenders = {
         "textbook": workload.textbook,
         "eager": workload.eager,
