@@ -8,6 +8,8 @@ import pytest
 from doc_examples import ROOT, run_page
 from navdp_stand_in import Policy
 
+import lexsteer as ls
+
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
 GIVEN = {
     "docs/navdp.md": {
@@ -49,3 +51,8 @@ def test_the_depot_example_keeps_out_of_walls_and_zones(shared_data, tmp_path):
     ).stdout
     assert re.search(r"^unsteered: .* [1-9]\d* in zones", output, re.M)
     assert re.search(r"^steered: ends [01]\.\d m .* 0 points in walls and 0 in zones", output, re.M)
+
+
+def test_the_interface_page_names_everything_public():
+    page = (ROOT / "docs/interface.md").read_text("utf-8")
+    assert [name for name in ls.__all__ if f"`{name}`" not in page] == []

@@ -1,5 +1,8 @@
 """The compiled path against the eager one. Each compilation is slow, so each test checks much."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 from scenes import pillar, smooth, wavy_paths
@@ -95,3 +98,23 @@ def test_compiled_code_follows_a_global_in_a_notebook():
     )
     for notebook["EDGE"] in (1.0, 2.0):
         assert steerer.steer(torch.zeros(1, 1, 1)).costs.item() == -notebook["EDGE"]
+
+
+def test_a_second_process_reuses_the_compiled_code_but_not_for_another_cost():
+    script = """
+import sys, torch, lexsteer as ls
+def cost(path):  # The number reaches the loop's body only inside a tensor.
+    return (path - path.new_tensor([float(sys.argv[1]), 0.0])).square().sum((1, 2))
+rule = ls.rules.WeightedSum([1], 0.5)
+steerer = ls.Steerer([ls.Objective("a", cost)], max_step=0.5, rule=rule, compile=True)
+x = steerer.steer(torch.zeros(1, 1, 2)).action[0, 0]
+print(round(float(x), 3), torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"])
+"""
+
+    def run(goal):
+        command = [sys.executable, "-W", "error:lexsteer", "-c", script, goal]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+    assert run("1")[0] == "1.0"
+    assert run("2")[0] == "2.0"
+    assert run("1") == ["1.0", "1"]

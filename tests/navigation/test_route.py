@@ -68,9 +68,7 @@ def test_the_search_agrees_with_a_textbook_dijkstra(seed):
     ways = cost_to_go(prices, (4, 5))
     np.testing.assert_allclose(ways.costs, expected)
     start = np.unravel_index(np.nan_to_num(expected, posinf=0).argmax(), expected.shape)
-    cells = ways.way_from(*start)
-    paid = np.hypot(*np.diff(cells, axis=0).T) @ prices[tuple(cells[1:].T)]
-    assert paid == pytest.approx(expected[start])
+    assert ways.price_of_way(2 * prices, *start) == pytest.approx(2 * expected[start])
 
 
 def test_a_route_takes_a_long_way_round_a_preference_but_crosses_it_rather_than_a_step():
@@ -98,6 +96,16 @@ def test_progress_is_the_way_still_to_go_not_the_distance():
     guide.plan((0, 0), (5, 0))
     deeper, out = guide.progress.cost(torch.tensor([[[1.0, 0]], [[-1.0, 0]]]))
     assert out < deeper - 1
+
+
+def test_the_route_changes_at_once_when_it_is_blocked_and_soon_when_a_better_one_opens():
+    guide = guide_on(flat)
+    assert np.ptp(guide.plan((0, 0), (5, 0)).path[:, 1]) < 0.3
+    guide.terrain.add_scan(scan(walls((2, -2, 2.5, 2)), HOME), HOME)
+    assert np.ptp(guide.plan((0, 0), (5, 0)).path[:, 1]) > 2
+    for _ in range(6):
+        guide.terrain.add_scan(scan(flat, HOME), HOME)
+    assert min(np.ptp(guide.plan((0, 0), (5, 0)).path[:, 1]) for _ in range(5)) < 0.3
 
 
 def test_the_robot_turns_round_to_leave_a_dead_end():

@@ -87,6 +87,11 @@ def test_a_file_that_is_torn_anywhere_keeps_its_whole_decisions_and_can_be_conti
             assert len(list(read(path))) == kept + 1
 
 
+def test_a_second_writer_is_refused(tmp_path):
+    with Recorder(tmp_path / "run"), pytest.raises(ls.InputError, match="being recorded to"):
+        Recorder(tmp_path / "run")
+
+
 def test_decisions_survive_a_process_that_is_killed(tmp_path):
     script = """
 import os, torch, lexsteer as ls

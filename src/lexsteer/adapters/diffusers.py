@@ -44,7 +44,7 @@ class HookedScheduler:
     def step(self) -> Callable[..., Any]:
         """The scheduler's `step`, with its own signature: pipelines inspect that for `eta`."""
         inner = self.scheduler.step
-        signature = _step_signature(type(self.scheduler))
+        signature = _signature_of(type(self.scheduler).step)
 
         @wraps(inner)
         def step(*args: Any, **kwargs: Any) -> Any:
@@ -73,8 +73,8 @@ class HookedScheduler:
 
 
 @cache
-def _step_signature(kind: Any) -> inspect.Signature:
-    return inspect.signature(kind.step)
+def _signature_of(method: Any) -> inspect.Signature:
+    return inspect.signature(method)
 
 
 class SteeredScheduler(HookedScheduler):

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from lexsteer.fields.lookup import Grid, Pose, Voxels
 
-MAX_VOXEL_REACH = 120  # Twice its square still fits 16 bits.
+MAX_REACH = 120  # Twice its square still fits 16 bits.
 _DEEPEST_VOXELS = 10
 _ROWS_AT_ONCE = 256
 
@@ -62,8 +62,8 @@ class VoxelDistance:
     def __call__(self, cells: NDArray[Any], resolution: float, origin: Pose) -> Grid:
         solid = np.pad(cells, 2, mode="edge")
         reach = int(np.ceil(self.max_distance / resolution + 0.5))
-        outside = _squared_distances(solid, reach)
-        inside = _squared_distances(~solid, _DEEPEST_VOXELS) if solid.any() else 0
+        outside = squared_distances(solid, reach)
+        inside = squared_distances(~solid, _DEEPEST_VOXELS) if solid.any() else 0
         # From centre to centre is half a voxel more than to the face between them.
         lengths = resolution * (np.sqrt(np.arange(max(reach, _DEEPEST_VOXELS) ** 2 + 1)) - 0.5)
         lengths = lengths.clip(max=self.max_distance)
@@ -72,8 +72,8 @@ class VoxelDistance:
         return Voxels.of_distances(table.take(outside - inside), resolution, low)
 
 
-def _squared_distances(seeds: NDArray[np.bool_], reach: int) -> NDArray[np.int16]:
-    """In voxels, to the nearest of `seeds`, but at most `reach`².
+def squared_distances(seeds: NDArray[np.bool_], reach: int) -> NDArray[np.int16]:
+    """In cells, to the nearest of `seeds` `(X, Y, Z)`, but at most `reach`².
 
     One minimum of shifted copies for each axis. On whole arrays of small integers this is several
     times as quick as SciPy's transform, which cannot stop at a reach.
@@ -84,10 +84,10 @@ def _squared_distances(seeds: NDArray[np.bool_], reach: int) -> NDArray[np.int16
             np.minimum(layer, previous + 1, out=layer)
     squares = steps * steps
     for _ in range(2):
-        before = np.ascontiguousarray(squares.transpose(1, 2, 0))
+        before = np.ascontiguousarray(np.moveaxis(squares, 0, -1))
         squares, raised = before.copy(), np.empty_like(before)
         for shift in range(1, min(int(np.ceil(np.sqrt(before.max()))), len(squares))):
             np.add(before, shift**2, out=raised)
             np.minimum(squares[shift:], raised[:-shift], out=squares[shift:])
             np.minimum(squares[:-shift], raised[shift:], out=squares[:-shift])
-    return np.ascontiguousarray(squares.transpose(1, 2, 0))
+    return np.ascontiguousarray(np.moveaxis(squares, 0, -1))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from lexsteer.engine import checks
 from lexsteer.engine.arrays import Array, to_numpy, to_tensor
 from lexsteer.engine.errors import InputError, SensorError
-from lexsteer.fields.distance import MAX_VOXEL_REACH, VoxelDistance
+from lexsteer.fields.distance import MAX_REACH, VoxelDistance
 from lexsteer.fields.grid import Field, Recipe, refuse_large
 from lexsteer.fields.sensors import DepthImage, checked_cloud
 
@@ -44,8 +44,8 @@ class Volume(Field):
             raise InputError(f"low and high must be (x, y, z), with low < high: {low}, {high}.")
         resolution = checks.positive(resolution, "resolution")
         self.max_distance = checks.positive(max_distance, "max_distance")
-        if self.max_distance > MAX_VOXEL_REACH * resolution:
-            raise InputError(f"max_distance may be {MAX_VOXEL_REACH} voxels at most. Lower it.")
+        if self.max_distance > MAX_REACH * resolution:
+            raise InputError(f"max_distance may be {MAX_REACH} voxels at most. Lower it.")
         self.thickness = checks.non_negative(thickness, "thickness")
         shape = tuple(
             int(size) for size in np.ceil(np.diff(corners, axis=0)[0] / resolution - 1e-6)
@@ -166,7 +166,7 @@ def _checked_spheres(spheres: object, margin: float) -> NDArray[np.float64]:
     table = np.empty((0, 4)) if spheres is None else to_numpy(to_tensor(spheres, "exclude"))
     if table.ndim != 2 or table.shape[1] != 4 or not np.isfinite(table).all():
         raise InputError(f"exclude must be finite rows of (x, y, z, radius): {table.shape}.")
-    return table + np.array([0, 0, 0, margin])
+    return np.column_stack([table[:, :3], table[:, 3] + margin])
 
 
 def _are_outside(points: NDArray[Any], spheres: NDArray[Any]) -> NDArray[np.bool_]:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from lexsteer.costs import FootprintRisk
+from lexsteer.fields.distance import MAX_REACH, squared_distances
 from lexsteer.fields.risk import RiskField
 from lexsteer.navigation.canvas import Block
 from lexsteer.navigation.poses import Floats
@@ -65,18 +65,22 @@ class PreferencePrices:
         return prices
 
 
-def clearances(steps: NDArray[np.bool_], pooling: int, resolution: float) -> Floats:
-    """From each coarse cell's centre to the nearest that holds a step, for fine cells `steps`."""
+def clearances(steps: NDArray[np.bool_], pooling: int, resolution: float, radius: float) -> Floats:
+    """From each coarse cell's centre to the nearest with a step, as far as it changes the price.
+
+    `steps` are the fine cells, `pooling` to a side of each coarse one.
+    """
     blocked = np.zeros_like(steps[::pooling, ::pooling])
     for row, column in np.ndindex(pooling, pooling):
         blocked |= steps[row::pooling, column::pooling]
-    if not blocked.any():
-        return np.full(blocked.shape, np.inf)
-    distances: Floats = resolution * ndimage.distance_transform_edt(~blocked)
+    reach = min(int(np.ceil((radius + _ELBOW_ROOM) / resolution)), MAX_REACH)
+    squares = squared_distances(blocked[None], reach)[0]
+    distances: Floats = (resolution * np.sqrt(np.arange(reach**2 + 1))).take(squares)
     return distances
 
 
 def driving_prices(clearance: Floats, radius: float) -> Floats:
     """One for each metre, more where it is tight, and infinite where the robot does not fit."""
-    tightness = (1 - (clearance - radius) / _ELBOW_ROOM).clip(min=0)
-    return np.where(clearance < radius, np.inf, 1 + 2 * tightness)
+    prices: Floats = np.maximum(3 - 2 / _ELBOW_ROOM * (clearance - radius), 1)
+    prices[clearance < radius] = np.inf
+    return prices

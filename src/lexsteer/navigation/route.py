@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +25,14 @@ from lexsteer.navigation.terrain import TerrainMap
 
 MAX_PREFERENCES = 3
 MAX_SEARCH_CELLS = 4_000_000
-_BEYOND_REACH = 2.0  # how far the searched area extends past what the sensor can have seen
-_GRAIN = 16  # cells by which that area grows
+_ROOM_TO_STRAY = 2.5  # before the searched area must grow, and its preferences be read again
 _LOOK_AHEAD = 6.0
 _LEAST_LOOK_AHEAD = 1.2
 _SHORTCUT_SLACK = 0.3
 _WORST_SETBACK = 20.0
+_PLANS_PER_SEARCH = 5
+
+Cell = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,13 @@ class Route:
 
     path: Floats
     subgoal: Floats
+
+
+class _Search(NamedTuple):
+    area: Area
+    end: Cell
+    ways: CostToGo
+    uses: int
 
 
 class RouteGuide:
@@ -86,8 +96,9 @@ class RouteGuide:
         self.progress = Objective(
             "progress", ValueAtEnd(self._remaining), tolerance=PROGRESS_TOLERANCE, guide=False
         )
-        self._goal, self._last_cost = np.full(2, np.inf), np.inf
-        self._extent = np.zeros((2, 2))  # the corners around the goal, and the way to it so far
+        self._goal = np.full(2, np.inf)
+        self._last: _Search | None = None
+        self._area: Area | None = None
 
     def plan(self, position: object, goal: object) -> Route:
         """The route from `position` to `goal`, both `(x, y)` in the world.
@@ -97,26 +108,41 @@ class RouteGuide:
         """
         start, goal = checked_point(position, "position"), checked_point(goal, "goal")
         if np.linalg.norm(goal - self._goal) > self.terrain.reach:
-            self._goal, self._extent = goal, np.array([goal, goal])
-        self._extend_to([start, goal])
+            self._goal, self._area = goal, None
+        area = self._area_around(np.array([start, goal]))
         try:
-            return self._plan(start, goal)
+            return self._plan(area, start, goal)
         except UnreachableError:
             # The way round may lie through ground that was seen on an earlier errand.
-            if not self._extend_to(list(self.terrain.visited)):
+            if (wider := self._area_around(np.vstack([start, self.terrain.visited]))) == area:
                 raise
-        return self._plan(start, goal)
+        return self._plan(wider, start, goal)
 
-    def _extend_to(self, points: list[Floats]) -> bool:
-        """Widen the searched area, and tell whether that was needed."""
-        before, every = self._extent, np.vstack([self._extent, *points])
-        self._extent = np.array([every.min(0), every.max(0)])
-        return not np.array_equal(before, self._extent)
+    def _area_around(self, points: Floats) -> Area:
+        """The searched area, widened if need be to beyond all that can be seen from `points`."""
+        cells = np.floor(points[:, ::-1] / self.resolution).astype(np.intp)
+        margin = self._near + int(np.ceil(self.radius / self.resolution)) + 2
+        wanted = np.array([cells.min(0) - margin, cells.max(0) + margin + 1])
+        if self._area is not None:
+            low, size = np.reshape(self._area.block, (2, 2))
+            if (wanted[0] >= low).all() and (wanted[1] <= low + size).all():
+                return self._area
+        wanted += int(_ROOM_TO_STRAY / self.resolution) * np.array([[-1], [1]])
+        if self._area is not None:
+            wanted = np.array([np.minimum(wanted[0], low), np.maximum(wanted[1], low + size)])
+        if np.prod(wanted[1] - wanted[0], dtype=float) > MAX_SEARCH_CELLS:
+            raise InputError(
+                f"The goal {_text(self._goal)} is so far away that the route would search over "
+                f"{MAX_SEARCH_CELLS:,} cells. Check its frame, or go there by nearer goals."
+            )
+        self._area = Area(Block.between(*wanted), self.resolution)
+        return self._area
 
-    def _plan(self, start: Floats, goal: Floats) -> Route:
-        area = self._area()
+    def _plan(self, area: Area, start: Floats, goal: Floats) -> Route:
         fine = Block(*(self.coarseness * number for number in area.block))
-        clearance = clearances(self.terrain.risks(fine) == 1, self.coarseness, self.resolution)
+        clearance = clearances(
+            self.terrain.risks(fine) == 1, self.coarseness, self.resolution, self.radius
+        )
         prices = driving_prices(clearance, self.radius) + self._preferences.over(area)
 
         # A robot that is already too near a step may leave, but not come nearer.
@@ -126,12 +152,7 @@ class RouteGuide:
             is_way_out, PRIORITY / clearance[around].clip(min=1e-9), prices[around]
         )
 
-        # The last plan's cost nearly always bounds this one's, which spares most of the search.
-        end = self._goal_cell(area, prices, goal)
-        ways = cost_to_go(prices, end, self._last_cost + _WORST_SETBACK / self.resolution)
-        if np.isinf(ways.costs[here]) and self._last_cost < np.inf:
-            ways = cost_to_go(prices, end)
-        self._last_cost = ways.costs[here]
+        ways = self._search(area, prices, here, self._goal_cell(area, prices, goal))
         if np.isinf(ways.costs[here]):
             raise UnreachableError(
                 f"Steps or obstacles close off every way from {_text(start)} to {_text(goal)} "
@@ -142,22 +163,30 @@ class RouteGuide:
         self._update_progress(area, ways, here)
         return Route(path, _subgoal(path, area, prices))
 
-    def _area(self) -> Area:
-        margin = (self.terrain.reach + _BEYOND_REACH) * np.array([[-1], [1]])
-        low, high = (self._extent + margin)[:, ::-1] / (_GRAIN * self.resolution)
-        if np.prod(high - low) * _GRAIN**2 > MAX_SEARCH_CELLS:
-            raise InputError(
-                f"The goal {_text(self._goal)} is so far away that the route would search over "
-                f"{MAX_SEARCH_CELLS:,} cells. Check its frame, or go there by nearer goals."
-            )
-        corners = _GRAIN * np.array([np.floor(low), np.ceil(high)], dtype=np.intp)
-        return Area(Block.between(*corners), self.resolution)
+    def _search(self, area: Area, prices: Floats, here: Cell, end: Cell) -> CostToGo:
+        """The ways to `end`: the last search's for a few plans, unless its route has got dearer."""
+        last = self._last
+        if last is not None and (last.area, last.end) == (area, end):
+            known = last.ways.costs[here]
+            now = last.ways.price_of_way(prices, *here) if known < np.inf else np.inf
+            if last.uses < _PLANS_PER_SEARCH and now < known + _SHORTCUT_SLACK / self.resolution:
+                self._last = last._replace(uses=last.uses + 1)
+                return last.ways
+            # What the old route costs now bounds the new one, which spares most of the search.
+            limit = (now if now < np.inf else known) + _WORST_SETBACK / self.resolution
+            ways = cost_to_go(prices, end, limit)
+            if np.isinf(ways.costs[here]) and limit < np.inf:
+                ways = cost_to_go(prices, end)
+        else:
+            ways = cost_to_go(prices, end)
+        self._last = _Search(area, end, ways, uses=1)
+        return ways
 
     def _around(self, area: Area, point: Floats, distance: float) -> tuple[slice, slice]:
         first, last = area.cells_of(point - distance), area.cells_of(point + distance)
         return slice(first[0], last[0] + 1), slice(first[1], last[1] + 1)
 
-    def _goal_cell(self, area: Area, prices: Floats, goal: Floats) -> tuple[int, int]:
+    def _goal_cell(self, area: Area, prices: Floats, goal: Floats) -> Cell:
         """The free cell that is nearest to the goal."""
         rows, columns = self._around(area, goal, self.arrival)
         free = np.argwhere(np.isfinite(prices[rows, columns])) + np.array(
@@ -172,7 +201,7 @@ class RouteGuide:
         row, column = free[distances.argmin()]
         return row, column
 
-    def _update_progress(self, area: Area, ways: CostToGo, here: tuple[int, int]) -> None:
+    def _update_progress(self, area: Area, ways: CostToGo, here: Cell) -> None:
         """The costs to go around the robot. Blocked places count as a long way back."""
         row, column = here[0] - self._near, here[1] - self._near
         costs = ways.costs[row : row + 2 * self._near, column : column + 2 * self._near]

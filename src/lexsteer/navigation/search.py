@@ -29,6 +29,11 @@ class CostToGo(NamedTuple):
             cells.append(following)
         return np.column_stack(np.unravel_index(cells, self.costs.shape))
 
+    def price_of_way(self, prices: NDArray[Any], row: int, column: int) -> float:
+        """What the way from this cell costs under other `prices`."""
+        cells = self.way_from(row, column)
+        return float(np.hypot(*np.diff(cells, axis=0).T) @ prices[tuple(cells[1:].T)])
+
 
 def cost_to_go(prices: NDArray[Any], goal: tuple[int, int], limit: float = np.inf) -> CostToGo:
     """Search from the cell `goal`, by straight and diagonal moves.
@@ -38,7 +43,7 @@ def cost_to_go(prices: NDArray[Any], goal: tuple[int, int], limit: float = np.in
     are not searched.
     """
     neighbours, starts = _lattice(*prices.shape)
-    weights = prices.reshape(-1, 1) * np.hypot(*_MOVES.T)
+    weights = np.einsum("i,j->ij", prices.ravel(), np.hypot(*_MOVES.T))  # Quicker than `outer`.
     graph = csr_array((weights.ravel(), neighbours, starts), shape=(prices.size,) * 2)
     source = goal[0] * prices.shape[1] + goal[1]
     costs, successors = csgraph.dijkstra(

@@ -1,6 +1,7 @@
 """Nests of arrays, maps and text as safetensors. Nothing is pickled.
 
-The tensor "json" holds the nest as UTF-8, with a tagged list in place of each value.
+The tensor "json" holds UTF-8: the nest, with a tagged list in place of each value, and then the
+names of the maps that later frames may refer to.
 """
 
 import json
@@ -41,7 +42,9 @@ class Encoder:
     def encode(self, nest: Mapping[str, Any]) -> bytes:
         """The bytes of one frame."""
         tensors: dict[str, Tensor] = {}
-        text = json.dumps(self._tagged(nest, tensors)).encode()
+        tagged = self._tagged(nest, tensors)
+        # A reader need keep only the maps that still exist here.
+        text = json.dumps([tagged, [slot for _, slot in self._stored.values()]]).encode()
         return safetensors.torch.save(
             tensors | {"json": torch.frombuffer(bytearray(text), dtype=torch.uint8)}
         )
@@ -105,7 +108,9 @@ class Decoder:
     def decode(self, frame: bytes) -> dict[str, Any]:
         """The nest that `Encoder.encode` was given."""
         tensors = safetensors.torch.load(frame)
-        nest: dict[str, Any] = self._value(json.loads(tensors["json"].numpy().tobytes()), tensors)
+        tagged, in_use = json.loads(tensors["json"].numpy().tobytes())
+        nest: dict[str, Any] = self._value(tagged, tensors)
+        self._maps = {slot: self._maps[slot] for slot in in_use}
         return nest
 
     def _value(self, tagged: list[Any], tensors: dict[str, Tensor]) -> Any:

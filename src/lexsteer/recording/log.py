@@ -6,8 +6,10 @@ its own CRC-32, as little-endian 32-bit numbers, and then its bytes.
 
 import os
 import struct
+import sys
 import zlib
 from collections.abc import Iterator
+from io import FileIO
 from pathlib import Path
 
 from lexsteer.engine.errors import InputError
@@ -23,11 +25,16 @@ class LogWriter:
     """Appends to a new or an existing log. Each frame reaches the operating system at once."""
 
     def __init__(self, path: Path) -> None:
-        end = max((end for _, end in _scan(path)), default=0) if path.exists() else 0
         try:
             self._file = path.open("ab", buffering=0)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Check the path.") from error
+        try:
+            _lock(self._file)
+            end = max((end for _, end in _scan(path)), default=0)
+        except InputError:
+            self._file.close()
+            raise
         self._file.truncate(end)  # What follows the last whole frame was torn.
         if not end:
             self._file.write(_HEADER)
@@ -81,6 +88,19 @@ def _scan(path: Path) -> Iterator[tuple[bytes, int]]:
                     f"{path} is damaged before byte {place}. The decisions up to there can be "
                     "read; record to a new file."
                 )
+
+
+def _lock(file: FileIO) -> None:
+    """Refuse a second writer, which could cut off a frame that the first is writing."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(
+                f"{file.name} is being recorded to. Share that Recorder, or choose another file."
+            ) from error
 
 
 def _length_check(length: int) -> int:

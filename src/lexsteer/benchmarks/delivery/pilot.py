@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 import lexsteer as ls
@@ -44,6 +45,7 @@ class Pilot:
         )
         self.steered = navdp.steer_policy(network, self.controller.steerer)
 
+    @torch.inference_mode()
     def replan(self, points: NDArray[np.float32], transform: Array, door: Array) -> None:
         """Replace `command`, for a scan in the robot's frame."""
         self._ranges = policy.ranges_of(points)

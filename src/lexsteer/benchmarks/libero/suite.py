@@ -1,5 +1,6 @@
 """Opening LIBERO's own tasks, without its prompts, downloads and endless retries."""
 
+import gc
 import io
 import logging
 import os
@@ -56,6 +57,7 @@ def find_assets() -> Path:
 def open_task(task: int, image_size: int | None = None) -> Any:
     """LIBERO's `ControlEnv` for a task, with both cameras if `image_size` is given."""
     environment = _environment_class()
+    gc.collect()  # Earlier ones are held in cycles, and would pile up.
     has_cameras = image_size is not None
     return environment(
         bddl_file_name=str(_file("bddl_files", task, ".bddl")),

@@ -38,7 +38,7 @@ class Case:
     def chunks(self) -> Tensor:
         """The candidates `(N, T, 3)`."""
         noise = torch.randn(self.candidates, self.horizon, 3).cumsum(1) / self.horizon**0.5
-        steps = _LENGTH / self.horizon * (torch.eye(3)[0] + 0.15 * noise)
+        steps: Tensor = _LENGTH / self.horizon * (torch.eye(3)[0] + 0.15 * noise)
         return steps if "decoder" in self.options else steps.cumsum(1)
 
     def steerer(self, **more: Any) -> ls.Steerer:

@@ -43,7 +43,7 @@ def _directions(count: int) -> dict[str, Job]:
 
 
 def _volumes() -> Iterator[tuple[str, dict[str, Job]]]:
-    """From 20,000 points on five balls to a distance grid, and 6,400 distances with their slopes."""
+    """From 20,000 points on five balls to a distance grid, and 6,400 distances with slopes."""
     rng, size = np.random.default_rng(0), _VOXEL * np.array(_VOXELS)
     directions = rng.normal(size=(5, 4000, 3))
     directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
