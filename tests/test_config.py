@@ -120,7 +120,7 @@ def test_own_costs_come_from_the_configs_folder_with_their_arguments(tmp_path):
         ("name: smooth", "name: smooth\n    hard: true", r":6: objectives\[1\]: .*has no target"),
         ("name: smooth", "name: a\n    name: b", ":7: not valid YAML: found duplicate key"),
         ("    tolerance", "\ttolerance", ":5: not valid YAML"),
-        ("{type: smoothness}", "{type: speed_limit, limit: 1}", "needs the key 'dt'"),
+        ("{type: smoothness}", "{type: acceleration_limit, limit: 1}", "needs the key 'dt'"),
         (
             "{type: smoothness}",
             "{type: clearance, map: gone.yaml}",

@@ -38,7 +38,9 @@ def test_links_lead_somewhere(page):
         assert file.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                heading.lower().replace(" ", "-").replace("`", "") for heading in headings
+            ]
 
 
 def test_the_depot_example_keeps_out_of_walls_and_zones(shared_data, tmp_path):

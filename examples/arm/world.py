@@ -9,6 +9,7 @@ URDF = Path(__file__).with_name("arm.urdf")
 RATE = 10
 HAND_RADIUS = 0.035
 INTRINSICS = (80.0, 80.0, 47.5, 35.5)
+_STIFFNESS, _DAMPING = 30.0, 0.7
 _IMAGE = (72, 96)
 _TILT = np.radians(40)
 CAMERA_POSE = np.array(  # In front of the arm, looking back and down at it.
@@ -52,7 +53,7 @@ class World:
         for joint in spec.joints:
             joint.armature = 0.002
             motor = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-            motor.set_to_position(kp=30, kv=0.7)
+            motor.set_to_position(kp=_STIFFNESS, kv=_DAMPING)
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 1))
         bearing, distance = rng.uniform(-0.2, 0.2), rng.uniform(0.28, 0.40)
         pillar = (distance * np.cos(bearing), distance * np.sin(bearing), 0)
@@ -88,9 +89,10 @@ class World:
     def step(self, command):
         """Move to `command` over one control period."""
         steps = round(1 / RATE / self.model.opt.timestep)
+        # The servos lag by kv / kp seconds, so the set-point runs that far ahead.
+        lead = _DAMPING / _STIFFNESS * RATE * (command - self.joints)
         for control in np.linspace(self.joints, command, steps + 1)[1:]:
-            # The servos lag by kv / kp, so the set-point runs that far ahead.
-            self.data.ctrl = control + (0.7 / 30) * self.data.qvel
+            self.data.ctrl = control + lead
             self.data.mocap_pos[0] = self._hand_start + self.data.time * self.hand_velocity
             mujoco.mj_step(self.model, self.data)
             self.touched |= self.data.ncon > 0

@@ -16,7 +16,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples/arm"
 def test_the_steered_arm_touches_at_most_twice_in_100_episodes(tmp_path):
     command = [sys.executable, EXAMPLE / "run.py", "100"]
     output = subprocess.run(
-        command, cwd=tmp_path, capture_output=True, text=True, check=True
+        command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True
     ).stdout
     unsteered, steered = np.array(re.findall(r"(\d+) of 100 touched, (\d+) reached", output), int)
     assert unsteered[0] >= 50

@@ -220,3 +220,8 @@ def test_bad_joint_values_are_refused(options, actions, context, message):
     )
     with pytest.raises(ls.InputError, match=message):
         steerer.steer(actions, context=context)
+
+
+def test_a_good_state_is_not_refused_for_many_candidates():
+    steerer = ls.Steerer([ls.Objective("cup", ls.costs.Upright())], decoder=arm(), max_step=1)
+    steerer.refine(sweeps(4000, 1), context={"state": HOME}, iterations=0)

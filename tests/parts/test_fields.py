@@ -211,7 +211,7 @@ def test_updates_do_not_recompile_and_the_compiled_path_follows_them(device):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: OccupancyMap(np.zeros(5), 0.1), r"shape \(H, W\)"),
+        (lambda: OccupancyMap(np.zeros(5), 0.1), r"2 axes"),
         (lambda: OccupancyMap(np.full((2, 2), 0.5), 0.1), "RiskField"),
         (lambda: OccupancyMap(np.broadcast_to(False, (9000, 9000)), 0.1), "over the limit"),
         (lambda: OccupancyMap(np.zeros((2, 2)), 0), "resolution must be above zero"),

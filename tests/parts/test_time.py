@@ -52,7 +52,7 @@ def test_clearance_from_moving_shapes_is_that_of_a_dense_simulation(kind, steps)
     costs = cost_of(moving, Absolute(rate=4), points[:, 1:], steps)
     places = np.linspace(*((0, 6) if steps is None else (2, 5)), 2001)
     dense = torch.as_tensor(
-        np.apply_along_axis(lambda v: np.interp(places, range(7), v), 1, points)
+        np.apply_along_axis(lambda v: np.interp(places, range(7), v), 1, points.numpy())
     )
     seen = [dense - velocity * torch.tensor(places)[:, None] / 4 for velocity in velocities]
     each = [

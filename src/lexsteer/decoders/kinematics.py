@@ -233,7 +233,8 @@ class Kinematics(Decoder):
         return torch.stack(list(columns.values()), dim=-1)
 
     def _check_plausible(self, values: Tensor, what: str) -> None:
-        usual = values.flatten(0, -2).nanmedian(0).values.tolist()
+        # PyTorch's median reads past the end of an expanded tensor.
+        usual = values.flatten(0, -2).contiguous().nanmedian(0).values.tolist()
         for name, value, (low, high) in zip(
             self.joints, usual, self._limits.T.tolist(), strict=True
         ):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -70,10 +71,14 @@ class Arguments(NamedTuple):
 
     def call(self, function: Callable[..., Any], rows: Tensor, **more_rows: Tensor) -> Any:
         """Apply `function` to `rows` `(M, ...)`, which hold each robot's candidates in turn."""
+        shared = self.shared
+        if torch.compiler.is_compiling():
+            # Dynamo makes `.T` of a graph's input another input, which its loop cannot take.
+            shared = {k: v.detach() if isinstance(v, Tensor) else v for k, v in shared.items()}
         try:
             if not self.per_robot:
-                return function(rows, **more_rows, **self.shared)
-            return self._call_for_each_robot(function, rows, more_rows)
+                return function(rows, **more_rows, **shared)
+            return self._call_for_each_robot(partial(function, **shared), rows, more_rows)
         except Exception as error:
             raise CostError(
                 f"{self.owner} raised {type(error).__name__}: {error}\n"
@@ -85,7 +90,7 @@ class Arguments(NamedTuple):
         self, function: Callable[..., Any], rows: Tensor, more_rows: dict[str, Tensor]
     ) -> Any:
         def for_one_robot(own_rows: Tensor, own: dict[str, Tensor]) -> Any:
-            return function(own_rows, **own, **self.shared)
+            return function(own_rows, **own)
 
         robots = len(next(iter(self.per_robot.values())))
         split = {name: value.unflatten(0, (robots, -1)) for name, value in more_rows.items()}

@@ -38,7 +38,7 @@ class Upstream:
         if self._is_closed:
             raise UpstreamError("The request was given up.")
         try:
-            self._connection = connect(
+            opening = connect(
                 self._url,
                 additional_headers=self._headers,
                 compression=None,
@@ -47,6 +47,7 @@ class Upstream:
                 ping_interval=None,  # openpi's server answers no ping while it computes.
                 proxy=None,  # An HTTP proxy from the environment must not see the API key.
             )
+            self._connection = opening.__enter__()  # It outlives any one block; see `_hang_up`.
         except (OSError, WebSocketException) as error:
             raise UpstreamError(
                 f"Cannot reach the upstream policy server: {error}. Check that it runs, and the "
