@@ -169,6 +169,14 @@ def test_the_robot_stops_with_a_reason_and_goes_on_once_it_can(points, policy, r
     assert [navigator.step(scan(flat, HOME), HOME, (4, 0)) for _ in range(9)][-1].kind == "follow"
 
 
+def test_at_the_goal_the_robot_stops_instead_of_turning():
+    terrain = TerrainMap()
+    command = Navigator(straight_to, terrain, RouteGuide(terrain)).step(
+        scan(flat, HOME), HOME, (-0.1, 0)
+    )
+    assert (command.kind, command.reason) == ("stop", "The robot is at the route's end.")
+
+
 def test_mistakes_in_the_call_are_errors_not_stops():
     terrain = TerrainMap()
     navigator = Navigator(straight_to, terrain, RouteGuide(terrain))

@@ -89,6 +89,8 @@ class Navigator:
             if self.guide is None:
                 return self._follow(transform, goal, None)
             route = self.guide.plan(transform[:2, 3], goal)
+            if np.linalg.norm(route.path[-1] - route.path[0]) < self.guide.resolution:
+                return Command("stop", reason="The robot is at the route's end.", route=route)
             return self._manoeuvre(transform, route) or self._follow(transform, goal, route)
         except (SensorError, UnreachableError, ViolationError) as error:
             return Command("stop", reason=str(error))
