@@ -44,9 +44,10 @@ def table(groups: dict[str, dict[str, dict[str, float]]]) -> Table:
     rows: list[tuple[str, ...]] = []
     for group, jobs in groups.items():
         first = next(iter(jobs.values()))["median_ms"]
+        rows.append((group, "", "", "", ""))
         for number, (name, row) in enumerate(jobs.items()):
             times = (f"{row['median_ms']:.2f}", f"{row['p99_ms']:.2f}")
             memory = f"{row['peak_mb']:.1f}" if "peak_mb" in row else ""
             ratio = f"{row['median_ms'] / first:.2f}x" if number else ""
-            rows.append(("" if number else group, name, *times, memory, ratio))
-    return ("", "", "Median ms", "99% ms", "Tensor MB", "Time ratio"), rows
+            rows.append((f"  {name}", *times, memory, ratio))
+    return ("", "Median ms", "99% ms", "Tensor MB", "Time ratio"), rows
