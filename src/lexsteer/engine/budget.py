@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Hashable
+from functools import partial
 from statistics import median_low
 
 _SAFETY = 1.15
@@ -31,7 +32,9 @@ class Pace:
     """For the compiled loop, which cannot: how many iterations fitted in the last few calls."""
 
     def __init__(self) -> None:
-        self._seconds_each: dict[Hashable, deque[float]] = defaultdict(deque)
+        self._seconds_each: dict[Hashable, deque[float]] = defaultdict(
+            partial(deque, maxlen=_REMEMBERED_CALLS)
+        )
 
     def iterations(self, kind: Hashable, seconds: float, most: int) -> int:
         """How many a call of this `kind` can run, from 1 up to `most`."""
@@ -42,7 +45,4 @@ class Pace:
 
     def observe(self, kind: Hashable, iterations: int, seconds: float) -> None:
         """Note what a call took."""
-        known = self._seconds_each[kind]
-        known.append(seconds / (iterations + _FIXED_WORK))
-        if len(known) > _REMEMBERED_CALLS:
-            known.popleft()
+        self._seconds_each[kind].append(seconds / (iterations + _FIXED_WORK))
