@@ -11,9 +11,9 @@ from diffusers.schedulers.scheduling_ddpm import DDPMScheduler
 from torch import Tensor
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import where_rows
 from lexsteer.engine.decision import Decision
 from lexsteer.engine.errors import InputError
+from lexsteer.engine.ops import where_rows
 from lexsteer.engine.sampling import Step, Window
 from lexsteer.engine.steerer import Steerer, Values
 

@@ -17,12 +17,13 @@ from lexsteer.adapters.diffusers import ContextSource
 from lexsteer.costs import GoalDistance
 from lexsteer.decoders import Deltas
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import to_tensor, where_rows
+from lexsteer.engine.arrays import to_tensor
 from lexsteer.engine.context import PerRobot, per_robot
 from lexsteer.engine.decision import Decision
 from lexsteer.engine.edits import Spline
 from lexsteer.engine.errors import InputError
 from lexsteer.engine.objective import Objective
+from lexsteer.engine.ops import where_rows
 from lexsteer.engine.steerer import Steerer
 from lexsteer.navigation import reencode_goal, to_workspace
 from lexsteer.navigation.objectives import PROGRESS_TOLERANCE

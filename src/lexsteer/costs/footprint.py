@@ -4,11 +4,13 @@ import torch
 from torch import Tensor
 
 from lexsteer.costs.maps import bind_map, check_map, grid_in
-from lexsteer.engine import checks
+from lexsteer.engine import checks, ops
 from lexsteer.engine.arrays import constant
 from lexsteer.engine.context import Arguments, Context
 from lexsteer.engine.cost import SlopedCost
 from lexsteer.engine.errors import InputError
+from lexsteer.engine.host import on_host
+from lexsteer.fields.lookup import bilinear
 from lexsteer.fields.risk import Footprint, RiskField
 
 
@@ -58,16 +60,23 @@ class FootprintRisk(SlopedCost):
         self, path: Tensor, /, target: Tensor, **arguments: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         grid = grid_in(arguments, path.shape[-1])
-        x, y, *others = path.unbind(-1)
-        layers, (by_x, by_y) = grid.look_up((x, y), layer=1, is_flat_outside=True)
-        weights = self._weights(path)
-        cost, guide = ((risks * weights).sum(-1) for risks in layers)
-        gradient = torch.stack([by_x * weights, by_y * weights, *map(torch.zeros_like, others)], -1)
-        # The guide is the greater. Within the target it takes the cost's value, to stay within too.
-        return cost, torch.where(cost <= target, cost, guide), gradient
+        return _risk(grid.cells, grid.frame, path, self._weights(path), target)
 
     def _weights(self, path: Tensor) -> Tensor:
         weights = tuple(self.discount**step for step in range(path.shape[-2]))
         if torch.compiler.is_compiling():
             return path.new_tensor(weights)
         return constant("discounts", weights, path.dtype, path.device)
+
+
+@on_host
+def _risk(
+    cells: Tensor, frame: Tensor, path: Tensor, weights: Tensor, target: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    x, y = path[..., 0], path[..., 1]
+    layers, (by_x, by_y) = bilinear(cells, frame, x, y, layer=1, is_flat_outside=True)
+    cost, guide = (ops.dot(risks, weights) for risks in layers)
+    others = [ops.zeros_like(x)] * (path.shape[-1] - 2)
+    gradient = ops.columns([by_x * weights, by_y * weights, *others])
+    # The guide is the greater. Within the target it takes the cost's value, to stay within too.
+    return cost, ops.where(cost <= target, cost, guide), gradient

@@ -13,8 +13,9 @@ from torch import Tensor
 
 from lexsteer.decoders.urdf import Robot
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import matmul, to_tensor
+from lexsteer.engine.arrays import to_tensor
 from lexsteer.engine.errors import InputError
+from lexsteer.engine.ops import matmul
 from lexsteer.fields.sensors import checked_rigid
 
 

@@ -134,7 +134,8 @@ class ChannelDecoder(LinearDecoder):
     def offset_for(self, vector_offset: Tensor, arguments: Mapping[str, Tensor]) -> Tensor:
         """The inverse of `vector_offset`, in the shape of `arguments["like"]`."""
         values = _turned(vector_offset, arguments.get("heading"), -1) / arguments["scale"]
-        return self.write(torch.zeros_like(arguments["like"]), values)
+        reads_all = self.dims is None and self.rows == (None, None)
+        return values if reads_all else self.write(torch.zeros_like(arguments["like"]), values)
 
     @property
     def _channels(self) -> Any:

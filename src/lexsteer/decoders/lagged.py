@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from lexsteer.decoders.channels import HEADING, ChannelDecoder
-from lexsteer.engine.arrays import matmul, to_numpy, to_tensor
+from lexsteer.engine.arrays import to_numpy, to_tensor
 from lexsteer.engine.context import Arguments, Context, FromContext
 from lexsteer.engine.decoder import ORIGIN
 from lexsteer.engine.errors import InputError
+from lexsteer.engine.ops import matmul
 
 _MOTION = FromContext("motion")
 

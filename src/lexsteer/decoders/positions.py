@@ -5,6 +5,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from lexsteer.decoders.channels import HEADING, ChannelDecoder
 from lexsteer.engine import checks
@@ -65,7 +66,7 @@ class Deltas(ChannelDecoder):
         return self.vector_offset(action_offset, arguments).cumsum(-2)
 
     def action_offset(self, path_offset: Tensor, /, **arguments: Tensor) -> Tensor:
-        steps = path_offset.diff(dim=-2, prepend=torch.zeros_like(path_offset[..., :1, :]))
+        steps = path_offset - pad(path_offset, (0, 0, 1, -1))
         return self.offset_for(steps, arguments)
 
 

@@ -1,4 +1,4 @@
-"""Small tensor helpers, and the boundary between NumPy and PyTorch."""
+"""From what users pass to tensors of the working precision, and back."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -51,11 +51,6 @@ def working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float64 if dtype == torch.float64 else torch.float32
 
 
-def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """`tensor.to(dtype)`, without that call's cost when there is nothing to do."""
-    return tensor if tensor.dtype == dtype else tensor.to(dtype)
-
-
 def match(tensor: Tensor, like: Tensor) -> Tensor:
     """`tensor` on the device of `like`, in its dtype if floating, and usable by autograd."""
     tensor = tensor.to(like.device, like.dtype if tensor.is_floating_point() else None)
@@ -72,28 +67,3 @@ def constant(
     """
     with torch.inference_mode(False):
         return torch.tensor(values, dtype=dtype, device=device)
-
-
-def finite_or_zero(tensor: Tensor) -> Tensor:
-    """`tensor` with zeros for NaN and infinities."""
-    if torch.compiler.is_compiling():  # There, nan_to_num is three tests for each number.
-        return torch.where(tensor.abs() < torch.inf, tensor, 0.0)
-    return tensor.nan_to_num(0.0, 0.0, 0.0)
-
-
-def where_rows(condition: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
-    """`torch.where` with a condition on the leading axes alone."""
-    shape = condition.shape + (1,) * (chosen.ndim - condition.ndim)
-    return torch.where(condition.view(shape), chosen, other)
-
-
-def matmul(left: Tensor, right: Tensor) -> Tensor:
-    """A product of small matrices. Compiled, a sum fuses with its neighbours; BLAS would not."""
-    if torch.compiler.is_compiling():
-        return (left[..., None] * right[..., None, :, :]).sum(-2)
-    return left @ right
-
-
-def can_branch_on(tensor: Tensor) -> bool:
-    """Whether reading `tensor` in Python is free: it would stall a GPU, and break a graph."""
-    return not torch.compiler.is_compiling() and tensor.device.type == "cpu"

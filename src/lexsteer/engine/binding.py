@@ -7,14 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from lexsteer.engine.arrays import (
-    constant,
-    finite_or_zero,
-    match,
-    to_kind,
-    to_tensor,
-    working_dtype,
-)
+from lexsteer.engine.arrays import constant, match, to_kind, to_tensor, working_dtype
 from lexsteer.engine.context import Context
 from lexsteer.engine.cost import Cost
 from lexsteer.engine.decoder import Decoder, LinearDecoder
@@ -22,6 +15,7 @@ from lexsteer.engine.edits import Edit, Layout
 from lexsteer.engine.errors import InputError
 from lexsteer.engine.level import Level
 from lexsteer.engine.objective import Objective
+from lexsteer.engine.ops import finite_or_zero
 from lexsteer.engine.order import Order
 from lexsteer.engine.problem import Problem
 from lexsteer.engine.refinement import Refined

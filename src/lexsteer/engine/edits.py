@@ -8,9 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import matmul
+from lexsteer.engine import checks, ops
 from lexsteer.engine.errors import InputError
+from lexsteer.engine.host import on_host
+from lexsteer.engine.ops import amax, cat, dot, matmul, sqrt, where
+
+_STOPPED = 1e-3  # of a path's longest tangent
 
 
 class Subspace(NamedTuple):
@@ -27,6 +30,7 @@ class Subspace(NamedTuple):
     movable: Tensor | None = None  # (T, 1), zero for pinned rows
     fit_error: Tensor | None = None  # (T, T), from a path to its fit minus itself
 
+    @on_host
     def restrict(self, gradients: Tensor, path: Tensor, position: Tensor | None) -> Tensor:
         """Gradients by row `(M, G, T, C)` as gradients by parameter `(M, G, K, C)`."""
         if self.movable is not None:
@@ -37,19 +41,18 @@ class Subspace(NamedTuple):
             return gradients
         first = path[:, :1] if position is None else position
         if self.to_tangents is None:
-            before = torch.cat([first, path[:, :-1]], dim=1)
-            tangents = torch.cat([path[:, 1:], path[:, -1:]], dim=1) - before
+            tangents = cat([path[:, 1:], path[:, -1:]], 1) - cat([first, path[:, :-1]], 1)
         else:
             tangents = matmul(self.to_tangents, path - first)
         # Where the path stops or turns straight back it has no tangent, and may move any way.
-        lengths = _lengths(tangents)
-        has_tangent = lengths > 1e-3 * lengths.amax(1, keepdim=True)
-        tangents = torch.where(has_tangent, tangents / lengths, 0.0)[:, None]
-        along = (gradients * tangents).sum(-1, keepdim=True)
-        across = gradients.addcmul(along, tangents, value=-1)
+        squares = dot(tangents, tangents)
+        has_tangent = squares > _STOPPED**2 * amax(squares, 1)[:, None]
+        tangents = (tangents * where(has_tangent, 1 / sqrt(squares), 0.0)[..., None])[:, None]
+        along = dot(gradients, tangents)
+        across = gradients - along[..., None] * tangents
         # What a pull along the path leaves is rounding, which a scale-free rule would follow.
-        noise = 32 * torch.finfo(across.dtype).eps * along.abs()
-        return torch.where(_lengths(across) > noise, across, 0.0)
+        is_real = ops.amax(abs(across), -1) > 32 * ops.epsilon(across) * abs(along)
+        return where(is_real[..., None], across, 0.0)
 
     def expand(self, parameters: Tensor) -> Tensor:
         """The offset of the rows `(..., T, C)` for an offset of the parameters `(..., K, C)`."""
@@ -170,11 +173,6 @@ def _spline_subspace(edit: Spline, layout: Layout) -> Subspace:
         m.to(layout.device, layout.dtype).contiguous() for m in (basis, to_tangents)
     )
     return Subspace(on_path, perpendicular, basis, to_tangents, fit_error=fit_error)
-
-
-def _lengths(vectors: Tensor) -> Tensor:
-    lengths: Tensor = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
-    return lengths
 
 
 def _waypoints(edit: Direct | Spline, layout: Layout) -> int:

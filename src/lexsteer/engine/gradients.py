@@ -8,8 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lexsteer.engine.arrays import finite_or_zero
 from lexsteer.engine.errors import CostError
+from lexsteer.engine.ops import finite_or_zero
 
 Outputs = dict[str, Tensor]
 

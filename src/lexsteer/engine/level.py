@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import finite_or_zero
 from lexsteer.engine.context import LEAD_IN, LEAD_TIME, TIMES, Arguments
 from lexsteer.engine.cost import Cost, GuidedCost, SlopedCost
 from lexsteer.engine.errors import CostError, InputError
 from lexsteer.engine.gradients import Differentiate, Outputs
+from lexsteer.engine.ops import finite_or_zero
 
 _ADVICE = (
     "Compute it from the path with torch operations (no detach, item, NumPy or comparisons), "

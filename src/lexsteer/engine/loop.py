@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from lexsteer.engine.arrays import can_branch_on
 from lexsteer.engine.budget import Deadline
+from lexsteer.engine.ops import can_branch_on
 
 State = TypeVar("State")
 

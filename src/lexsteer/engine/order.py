@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
+from lexsteer.engine import ops
 from lexsteer.engine.arrays import constant
 from lexsteer.engine.objective import Objective
 
@@ -17,6 +17,7 @@ class Order(NamedTuple):
     targets: Tensor  # -inf where there is none
     tolerances: Tensor
     limits: Tensor  # target plus tolerance: above it, a cost misses
+    ceilings: Tensor  # the same, but +inf where there is no target
     real_falls: Tensor  # a cost that misses must fall by more than this to count as mended
     hard: tuple[bool, ...]
     guided: tuple[int, ...]
@@ -26,7 +27,7 @@ class Order(NamedTuple):
         """The order of `objectives`, in the precision and on the device of `like`."""
         targets = [-math.inf if item.target is None else item.target for item in objectives]
         tolerances = [item.tolerance for item in objectives]
-        limits = map(sum, zip(targets, tolerances, strict=True))
+        limits = [sum(pair) for pair in zip(targets, tolerances, strict=True)]
         real_falls = [item.tolerance if item.target is None else 0.0 for item in objectives]
 
         def column(role: str, values: Iterable[float]) -> Tensor:
@@ -36,6 +37,7 @@ class Order(NamedTuple):
             column("targets", targets),
             column("tolerances", tolerances),
             column("limits", limits),
+            column("ceilings", (math.inf if limit == -math.inf else limit for limit in limits)),
             column("real_falls", real_falls),
             tuple(item.hard for item in objectives),
             tuple(level for level, item in enumerate(objectives) if item.guide),
@@ -43,7 +45,7 @@ class Order(NamedTuple):
 
     def floored(self, costs: Tensor) -> Tensor:
         """The costs as they are compared: all values at or below a target are equal."""
-        return torch.maximum(costs, self.targets)
+        return ops.maximum(costs, self.targets)
 
     def meets(self, costs: Tensor) -> Tensor:
         """Whether each cost has a target and is within its tolerance of it."""
@@ -51,7 +53,7 @@ class Order(NamedTuple):
 
     def satisfied(self, costs: Tensor) -> Tensor:
         """Like `meets`, but any number satisfies a level without a target."""
-        return costs <= self.limits.nan_to_num(neginf=torch.inf)
+        return costs <= self.ceilings
 
     def judge(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
         """Which costs were harmed on the way from `before` to `after`, and which are excused.
@@ -60,29 +62,20 @@ class Order(NamedTuple):
         and either rose by more than its tolerance or began to miss.
         """
         missed = before > self.limits
-        excused = any_above(missed & (after < before - self.real_falls))
-        ceiling = torch.where(missed, before + self.tolerances, self.limits)
+        excused = ops.any_above(missed & (after < before - self.real_falls))
+        ceiling = ops.where(missed, before + self.tolerances, self.limits)
         return (after > ceiling) & ~excused, excused
 
     def only_guided(self, values: Tensor) -> Tensor:
         """`(..., L)` reduced to the guided levels `(..., G)`."""
         if len(self.guided) == len(self.hard):
             return values
-        return torch.stack([values[..., level] for level in self.guided], dim=-1)
+        return ops.columns([values[..., level] for level in self.guided])
 
     def all_levels(self, values: Tensor) -> Tensor:
         """`(..., G)` spread over `(..., L)`, with zeros for the levels that only select."""
         if len(self.guided) == len(self.hard):
             return values
-        columns = dict(zip(self.guided, values.unbind(-1), strict=True))
-        zeros = values.new_zeros(values.shape[:-1])
-        return torch.stack([columns.get(level, zeros) for level in range(len(self.hard))], dim=-1)
-
-
-def any_above(flags: Tensor) -> Tensor:
-    """For each level of `(..., L)`, whether the flag of any higher level is set."""
-    if not torch.compiler.is_compiling():
-        return flags.cumsum(-1) > flags
-    # The same with more operations, but ones that fuse.
-    level = torch.arange(flags.shape[-1], device=flags.device)
-    return (flags[..., None, :] & (level < level[:, None])).any(-1)
+        columns = {level: values[..., row] for row, level in enumerate(self.guided)}
+        zeros = ops.zeros_like(values[..., 0])
+        return ops.columns([columns.get(level, zeros) for level in range(len(self.hard))])

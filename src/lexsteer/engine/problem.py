@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lexsteer.engine.arrays import cast, where_rows
 from lexsteer.engine.budget import Deadline
 from lexsteer.engine.context import Arguments
 from lexsteer.engine.decoder import Decoder, Identity, LinearDecoder
@@ -14,6 +13,7 @@ from lexsteer.engine.edits import Subspace
 from lexsteer.engine.errors import CostError
 from lexsteer.engine.gradients import Outputs, by_autograd, by_vjp
 from lexsteer.engine.level import Level
+from lexsteer.engine.ops import can_branch_on, cast, where_rows
 from lexsteer.engine.order import Order
 
 _DECODER_ADVICE = "Write it with torch operations on the actions (no detach, item or NumPy)."
@@ -30,6 +30,8 @@ class Point(NamedTuple):
 
     def where(self, condition: Tensor, other: "Point") -> "Point":
         """This point for the candidates where `condition` `(M,)` holds, and `other` elsewhere."""
+        if can_branch_on(condition) and not condition.any():
+            return other
         return Point(*[where_rows(condition, *pair) for pair in zip(self, other, strict=True)])
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lexsteer.engine.arrays import can_branch_on, finite_or_zero, where_rows
+from lexsteer.engine.host import on_host
 from lexsteer.engine.loop import repeat
+from lexsteer.engine.ops import can_branch_on, cast, finite_or_zero, where_rows
 from lexsteer.engine.problem import Point, Problem
 from lexsteer.engine.rules.rule import Rule, Search
 from lexsteer.engine.trust_region import is_admissible, spline_fit, step_from
@@ -66,12 +67,10 @@ def _search(
 
     def iterate(progress: _Progress) -> tuple[_Progress, Tensor]:
         search = progress.search
-        weights = finite_or_zero(rule.weights(problem, search).to(start.costs.dtype))
-        weights = weights * finite[:, None]
-        moving = (weights != 0).any()
+        weights, moving, used = _usable(rule.weights(problem, search), finite, progress.used)
         if not can_branch_on(moving) or moving:
             search = try_out(search, step_from(problem, search.current, start, weights))
-        return _Progress(search, weights, progress.used + moving), moving
+        return _Progress(search, weights, used), moving
 
     search = rule.begin(problem, start)
     if problem.subspace.fit_error is not None:
@@ -80,6 +79,14 @@ def _search(
     return repeat(
         iterate, _Progress(search, weights, weights.new_zeros(())), iterations, problem.deadline
     )
+
+
+@on_host
+def _usable(weights: Tensor, finite: Tensor, used: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The weights for the `finite` candidates, whether any moves, and `used` counted on."""
+    weights = finite_or_zero(cast(weights, used.dtype)) * finite[:, None]
+    moving = (weights != 0).any()
+    return weights, moving, used + moving
 
 
 def _with_autograd(problem: Problem, actions: Tensor) -> Point:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import finite_or_zero, working_dtype
+from lexsteer.engine.arrays import working_dtype
 from lexsteer.engine.decision import Decision, Refinement
 from lexsteer.engine.errors import InputError
+from lexsteer.engine.ops import finite_or_zero
 from lexsteer.engine.steerer import Steerer, Values
 
 

@@ -2,13 +2,15 @@
 
 Everything happens in the span of the L gradients, so only their Gram matrix is needed. Every
 active set is tried, which is exact, has no branches and batches; the sets are built by doubling,
-one Gram-Schmidt elimination for each level. The work grows as 2^L.
+one Gram-Schmidt elimination for each level. The work grows as 2^L. All of it can run `on_host`.
 """
 
-import torch
+from math import inf
+
 from torch import Tensor
 
-from lexsteer.engine.arrays import finite_or_zero, matmul
+from lexsteer.engine import ops
+from lexsteer.engine.ops import at_least, finite_or_zero, minimum, sqrt, where
 
 MAX_GUIDED_LEVELS = 8
 
@@ -23,10 +25,10 @@ def unit_gram(gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
     All are float64. A zero gradient has zeros for all three.
     """
-    precise = gradients.double()
-    gram = matmul(precise, precise.mT)
-    lengths = finite_or_zero(gram.diagonal(dim1=1, dim2=2).sqrt())
-    inverses = finite_or_zero(lengths.reciprocal())
+    precise = ops.double(gradients)
+    gram = ops.matmul(precise, precise.swapaxes(1, 2))
+    lengths = finite_or_zero(sqrt(gram.diagonal(0, 1, 2)))
+    inverses = finite_or_zero(1 / lengths)
     return finite_or_zero(gram * inverses[:, :, None] * inverses[:, None]), lengths, inverses
 
 
@@ -42,59 +44,56 @@ def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -
             above it need, so nearly opposed gradients cannot blow the step up. None is no limit.
     """
     count, levels = demands.shape
-    # A vector is a row of 2L numbers: its dot products with the u_k, then its weights on them.
-    identity = torch.eye(levels, dtype=cosines.dtype, device=cosines.device)
-    # For each active set: the shortest point that meets its levels exactly, that point's squared
-    # length, and what the set leaves of each gradient still to come.
-    points = cosines.new_zeros(count, 1, 2 * levels)
-    sizes = cosines.new_zeros(count, 1)
-    remainders = torch.cat([cosines, identity.expand_as(cosines)], dim=-1)[:, None]
-    best, best_size = points, sizes
+    # Candidates come last here, since work along a short last axis is slow. A vector is 2L
+    # numbers: its dot products with the u_k, then its weights on them.
+    gram, each = cosines.swapaxes(0, 2), ops.indices(levels, cosines)
+    identity = (each[:, None] == each)[..., None] + ops.zeros_like(gram)
+    # For each of S active sets: what it leaves of each gradient still to come (L, 2L, S, M), the
+    # shortest point that meets its levels exactly (2L, S, M), and its squared length (S, M).
+    remainders = ops.cat([gram, identity], 1)[:, :, None]
+    points = ops.zeros_like(remainders[0])
+    sizes = points[0]
+    best, best_size, blur = points[:, 0], sizes[0], sizes[0] + _ROUNDING
     granted: list[Tensor] = []
-    blur = torch.full_like(sizes, _ROUNDING)
-    squared_room = None if room is None else room.square().split(1, dim=1)
 
-    for level, demand in enumerate(demands.split(1, dim=1)):
-        direction, remainders = remainders[:, :, 0], remainders[:, :, 1:]
-        pivot = direction[..., level]
-        is_new = pivot > _DEPENDENT
-        inverse = torch.where(is_new, pivot.reciprocal(), 0.0)
+    for level in range(levels):
+        demand, direction, remainders = demands[:, level], remainders[0], remainders[1:]
+        pivot = direction[level]
+        # What nearly dependent gradients leave has large weights, and rounding to match.
+        is_new = pivot > _DEPENDENT * (1 if level < 2 else (direction[levels:] ** 2).sum(0))
+        inverse = where(is_new, 1 / pivot, 0.0)
 
         # From each set's point, go on towards this level's demand without leaving the set.
-        attained = points[..., level]
-        stride = (demand - attained).relu() * inverse
-        if squared_room is not None:
-            spare = best_size + squared_room[level] - sizes
-            stride = stride.minimum((spare.sub(sizes, alpha=_ROUNDING).relu() * inverse).sqrt())
-        trials = points.addcmul(stride[..., None], direction)
-        trial_sizes = sizes.addcmul(stride * stride, pivot)
+        attained = points[level]
+        stride = at_least(demand - attained, 0) * inverse
+        if room is not None:
+            spare = best_size + room[:, level] ** 2 - sizes
+            stride = minimum(stride, sqrt(at_least(spare - _ROUNDING * sizes, 0) * inverse))
+        trials, trial_sizes = points + stride * direction, sizes + stride * stride * pivot
 
         if level == 0:
-            best, best_size = trials, trial_sizes
+            best, best_size = trials[:, 0], trial_sizes[0]
         else:
             # Taking a gradient to lie in a span blurs its dot products by the angle ignored.
-            ignored = pivot.masked_fill(is_new, 0.0).amax(1, keepdim=True)
-            blur = blur.add(ignored.relu().sqrt(), alpha=4)
-            slack = blur * trial_sizes.sqrt()
-            allowed = trial_sizes < torch.inf if room is None else spare >= -_ROUNDING * sizes
+            blur = blur + 4 * sqrt(at_least(ops.amax(where(is_new, 0.0, pivot), 0), 0))
+            slack = blur * sqrt(trial_sizes)
+            allowed = trial_sizes < inf if room is None else spare >= -_ROUNDING * sizes
             for above, bound in enumerate(granted):
-                allowed = allowed & (trials[..., above] >= bound - slack)
-            reached = torch.where(allowed, torch.minimum(trials[..., level], demand), -torch.inf)
-            as_good = allowed & (reached >= reached.amax(1, keepdim=True) - slack)
-            size, index = torch.where(as_good, trial_sizes, torch.inf).min(1, keepdim=True)
+                allowed = allowed & (trials[above] >= bound - slack)
+            reached = where(allowed, minimum(trials[level], demand), -inf)
+            as_good = allowed & (reached >= ops.amax(reached, 0) - slack)
+            candidate_sizes = where(as_good, trial_sizes, inf)
+            size = ops.amin(candidate_sizes, 0)
+            shortest = trials[:, candidate_sizes.argmin(0), ops.indices(count, cosines)]
             # Should rounding rule out every trial, the step of the levels above still stands.
-            found = size < torch.inf
-            shortest = trials.gather(1, index[..., None].expand_as(best))
-            best = torch.where(found[..., None], shortest, best)
-            best_size = torch.where(found, size, best_size)
+            best, best_size = where(size < inf, shortest, best), where(size < inf, size, best_size)
 
         if level < levels - 1:
-            granted.append(torch.minimum(best[..., level], demand))
+            granted.append(minimum(best[level], demand))
             stride = (granted[-1] - attained) * inverse
-            overlap = remainders[..., level] * inverse[..., None]
-            eliminated = remainders - overlap[..., None] * direction[:, :, None]
-            points = torch.cat([points, points.addcmul(stride[..., None], direction)], dim=1)
-            sizes = torch.cat([sizes, sizes.addcmul(stride * stride, pivot)], dim=1)
-            remainders = torch.cat([remainders, eliminated], dim=1)
+            eliminated = remainders - (remainders[:, level] * inverse)[:, None] * direction
+            points = ops.cat([points, points + stride * direction], 1)
+            sizes = ops.cat([sizes, sizes + stride * stride * pivot], 0)
+            remainders = ops.cat([remainders, eliminated], 2)
 
-    return best[:, 0, levels:]
+    return best[levels:].swapaxes(0, 1)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from torch import Tensor
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, ArrayT, finite_or_zero, to_tensor, where_rows
+from lexsteer.engine.arrays import Array, ArrayT, to_tensor
 from lexsteer.engine.binding import Candidates, bind_problem
 from lexsteer.engine.cascade import Choice, checked_values, choose
 from lexsteer.engine.cost import Cost, FunctionCost
@@ -19,6 +19,7 @@ from lexsteer.engine.errors import InputError, ViolationError
 from lexsteer.engine.execution import Allowance, Executor, Selection, own_modes
 from lexsteer.engine.explanation import describe_fault
 from lexsteer.engine.objective import Objective
+from lexsteer.engine.ops import finite_or_zero, where_rows
 from lexsteer.engine.problem import Problem
 from lexsteer.engine.rules.rule import Rule
 from lexsteer.engine.rules.scale_free import ScaleFree

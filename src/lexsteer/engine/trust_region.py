@@ -7,8 +7,11 @@ the protection of the higher levels.
 import torch
 from torch import Tensor
 
-from lexsteer.engine.arrays import can_branch_on, finite_or_zero, where_rows
+from lexsteer.engine import ops
 from lexsteer.engine.decoder import LinearDecoder
+from lexsteer.engine.edits import Subspace
+from lexsteer.engine.host import on_host
+from lexsteer.engine.ops import can_branch_on, finite_or_zero, where_rows
 from lexsteer.engine.problem import Point, Problem
 
 # A function decoder is probed by a finite difference of this share of the actions' size.
@@ -23,9 +26,9 @@ _INSIDE = 1 - 1e-4
 
 def waypoint_gains(problem: Problem, point: Point) -> Tensor:
     """`(M, G)`: how far the furthest waypoint moves when each whole gradient is subtracted."""
-    offsets = problem.subspace.expand(point.gradients)
     if problem.subspace.on_path:
-        return _furthest(offsets.flatten(0, 1)).view(offsets.shape[:2])
+        return _path_gains(problem.subspace, point.gradients)
+    offsets = problem.subspace.expand(point.gradients)
     gains = _linear_movement(problem, point, -offsets)
     sizes = problem.decoder.step_size(offsets.flatten(0, 1), problem.decoder_arguments)
     if sizes is not None:
@@ -43,14 +46,13 @@ def waypoint_gains(problem: Problem, point: Point) -> Tensor:
 
 def step_from(problem: Problem, point: Point, start: Point, weights: Tensor) -> Tensor:
     """The actions after descending the gradients with `weights` `(M, G)`, within every limit."""
-    step = -(weights[..., None, None] * point.gradients).sum(1)
-    offset = finite_or_zero(problem.subspace.expand(step))
-    if problem.subspace.on_path and problem.bounds is None and problem.max_deviation is None:
-        # The step is the path's own movement, so it needs no decoding to be measured.
-        offset = offset * (problem.max_step / _furthest(offset)).clamp_max(1)[:, None, None]
-        return _moved(problem, point.actions, problem.as_action_offset(offset, point.actions))
+    # An unlimited step of the path is its own movement, so it needs no decoding to be measured.
+    is_free = problem.subspace.on_path and problem.bounds is None and problem.max_deviation is None
+    longest = problem.max_step if is_free else None
+    offset = _descent(problem.subspace, point.gradients, weights, longest)
     offset = problem.as_action_offset(offset, point.actions)
-    offset = _within_step(problem, point, _within_limits(problem, point, offset))
+    if not is_free:
+        offset = _within_step(problem, point, _within_limits(problem, point, offset))
     if problem.max_deviation is not None:
         offset = _within_step(problem, point, _within_deviation(problem, point, start, offset))
     return _moved(problem, point.actions, offset)
@@ -74,6 +76,23 @@ def is_admissible(problem: Problem, trial: Point, start: Point) -> Tensor:
     else:
         deviation = _furthest(trial.path - start.path)
     return admissible & (deviation <= problem.max_deviation)
+
+
+@on_host
+def _path_gains(subspace: Subspace, gradients: Tensor) -> Tensor:
+    offsets = subspace.expand(gradients)
+    return _furthest(offsets.reshape(-1, *offsets.shape[2:])).reshape(offsets.shape[:2])
+
+
+@on_host
+def _descent(
+    subspace: Subspace, gradients: Tensor, weights: Tensor, longest: Tensor | None
+) -> Tensor:
+    """The offset of the edit's rows `(M, T, C)`, shortened until none is above `longest`."""
+    offset = finite_or_zero(subspace.expand(-(weights[..., None, None] * gradients).sum(1)))
+    if longest is None:
+        return offset
+    return offset * ops.at_most(longest / _furthest(offset), 1)[:, None, None]
 
 
 def _moved(problem: Problem, actions: Tensor, offset: Tensor) -> Tensor:
@@ -144,5 +163,5 @@ def _movement(problem: Problem, point: Point, offset: Tensor) -> Tensor:
 
 def _furthest(path_offset: Tensor) -> Tensor:
     """The longest waypoint offset `(M,)` of `(M, T, ..., D)`, or of scalar waypoints `(M, T)`."""
-    squares = path_offset * path_offset
-    return (squares if squares.ndim == 2 else squares.sum(-1)).flatten(1).amax(1).sqrt()
+    squares = path_offset**2 if path_offset.ndim == 2 else ops.dot(path_offset, path_offset)
+    return ops.sqrt(ops.amax(squares.reshape(len(squares), -1), 1))

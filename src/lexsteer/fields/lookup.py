@@ -9,7 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lexsteer.engine.arrays import cast, finite_or_zero
+from lexsteer.engine import ops
+from lexsteer.engine.host import on_host
+from lexsteer.engine.ops import cast, finite_or_zero
 
 Pose = tuple[float, float, float]
 
@@ -21,7 +23,7 @@ class Grid:
     DIMENSIONS: ClassVar[int] = 2
 
     cells: Tensor  # (C, at least H W), float32, row by row
-    frame: Tensor  # as `look_up` unpacks it
+    frame: Tensor  # as `bilinear` unpacks it
 
     @classmethod
     def of(
@@ -47,45 +49,9 @@ class Grid:
         """The side of a cell."""
         return self.frame[-1]
 
-    def look_up(
-        self, points: Sequence[Tensor], layer: int = 0, *, is_flat_outside: bool = False
-    ) -> tuple[list[Tensor], list[Tensor]]:
-        """Each layer's values at `points`, given by coordinate, and one layer's slope along each.
-
-        Every term has the points' shape, so that compiled, this is one pass over them.
-        `is_flat_outside` saves work for a grid whose `slope_outside` is known to be zero.
-        """
-        x0, y0, cos, sin, last_column, last_row, width, slope, _ = self.frame.unbind()
-        x, y = points[0] - x0, points[1] - y0
-        column, row = (cos * x).addcmul(sin, y), (cos * y).addcmul(sin, x, value=-1)
-        inner_column, inner_row = column.relu().minimum(last_column), row.relu().minimum(last_row)
-        # A NaN is given a cell too, and its values still come out as NaN.
-        left, lower = finite_or_zero(inner_column).long(), finite_or_zero(inner_row).long()
-        across, up = inner_column.frac(), inner_row.frac()
-
-        stride = width.long()
-        below = left.addcmul(lower, stride)
-        above = below + stride
-        corners = (below, below + 1, above, above + 1)
-        values = []
-        for index, cells in enumerate(self.cells.unbind()):
-            a, b, c, d = (cast(cells[corner], x.dtype) for corner in corners)
-            along_bottom, along_top = b - a, d - c
-            bottom = a.addcmul(across, along_bottom)
-            rise = c.addcmul(across, along_top) - bottom
-            values.append(bottom.addcmul(up, rise))
-            if index == layer:
-                by_column, by_row = along_bottom.addcmul(up, along_top - along_bottom), rise
-
-        by_column, by_row = by_column * (column == inner_column), by_row * (row == inner_row)
-        if not is_flat_outside:
-            past_column, past_row = column - inner_column, row - inner_row
-            distance = (past_column * past_column).addcmul(past_row, past_row).sqrt()
-            values = [value.addcmul(slope, distance) for value in values]
-            rate = finite_or_zero(slope / distance)
-            by_column, by_row = by_column.addcmul(rate, past_column), by_row.addcmul(rate, past_row)
-        by_x = (cos * by_column).addcmul(sin, by_row, value=-1)
-        return values, [by_x, (sin * by_column).addcmul(cos, by_row)]
+    def look_up(self, points: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """Each layer's values at `points`, given by coordinate, and the first one's slopes."""
+        return _bilinear_on_host(self.cells, self.frame, points[0], points[1])
 
     def tracked(self, points: Tensor) -> Tensor:
         """The first layer's values `(...)` at `points` `(..., D)`, with their gradient.
@@ -102,6 +68,55 @@ class Grid:
     def to(self, device: torch.device, dtype: torch.dtype = torch.float64) -> Self:
         """On `device`, with the frame in `dtype`."""
         return replace(self, cells=self.cells.to(device), frame=self.frame.to(device, dtype))
+
+
+def bilinear(
+    layers: Tensor,
+    frame: Tensor,
+    x: Tensor,
+    y: Tensor,
+    *,
+    layer: int = 0,
+    is_flat_outside: bool = False,
+) -> tuple[list[Tensor], list[Tensor]]:
+    """`Grid.look_up`, with the slope of any `layer`.
+
+    Every term has the points' shape, so that compiled, this is one pass over them.
+    `is_flat_outside` saves work for a grid whose `slope_outside` is known to be zero.
+    """
+    x0, y0, cos, sin, last_column, last_row, width, slope, _ = frame
+    x, y = x - x0, y - y0
+    column, row = cos * x + sin * y, cos * y - sin * x
+    inner_column = ops.minimum(ops.at_least(column, 0), last_column)
+    inner_row = ops.minimum(ops.at_least(row, 0), last_row)
+    across, up = inner_column - ops.floor(inner_column), inner_row - ops.floor(inner_row)
+
+    # A NaN is given a cell too, and its values still come out as NaN.
+    stride = ops.as_index(width)
+    below = ops.as_index(inner_column) + ops.as_index(inner_row) * stride
+    above = below + stride
+    corners = (below, below + 1, above, above + 1)
+    values = []
+    for index, cells in enumerate(layers):
+        a, b, c, d = (cast(ops.take(cells, corner), x.dtype) for corner in corners)
+        along_bottom, along_top = b - a, d - c
+        bottom = a + across * along_bottom
+        rise = c + across * along_top - bottom
+        values.append(bottom + up * rise)
+        if index == layer:
+            by_column, by_row = along_bottom + up * (along_top - along_bottom), rise
+
+    by_column, by_row = by_column * (column == inner_column), by_row * (row == inner_row)
+    if not is_flat_outside:
+        past_column, past_row = column - inner_column, row - inner_row
+        distance = ops.sqrt(past_column * past_column + past_row * past_row)
+        values = [value + slope * distance for value in values]
+        rate = finite_or_zero(slope / distance)
+        by_column, by_row = by_column + rate * past_column, by_row + rate * past_row
+    return values, [cos * by_column - sin * by_row, sin * by_column + cos * by_row]
+
+
+_bilinear_on_host = on_host(bilinear)
 
 
 @dataclass(frozen=True)
@@ -132,9 +147,7 @@ class Voxels(Grid):
             torch.from_numpy(distances).view(1, -1), torch.tensor(frame, dtype=torch.float64)
         )
 
-    def look_up(
-        self, points: Sequence[Tensor], layer: int = 0, *, is_flat_outside: bool = False
-    ) -> tuple[list[Tensor], list[Tensor]]:
+    def look_up(self, points: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         low, last, strides = (
             part.view(3, *[1] * points[0].ndim) for part in self.frame[:9].chunk(3)
         )

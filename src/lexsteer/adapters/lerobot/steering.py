@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from lexsteer.adapters.lerobot.units import ActionUnits, physical_observation
-from lexsteer.engine.arrays import finite_or_zero, where_rows
 from lexsteer.engine.context import per_robot
 from lexsteer.engine.decision import Decision
 from lexsteer.engine.errors import InputError
+from lexsteer.engine.ops import finite_or_zero, where_rows
 from lexsteer.engine.sampling import Step, Window
 from lexsteer.engine.steerer import Steerer
 

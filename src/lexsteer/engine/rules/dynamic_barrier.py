@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 
 from lexsteer.engine import checks
-from lexsteer.engine.arrays import ArrayT, finite_or_zero, matmul, to_kind, to_tensor
+from lexsteer.engine.arrays import ArrayT, to_kind, to_tensor
 from lexsteer.engine.errors import InputError
+from lexsteer.engine.host import on_host
+from lexsteer.engine.ops import cat, finite_or_zero, matmul
 from lexsteer.engine.problem import Problem
 from lexsteer.engine.rules.rule import Rule, Search, above_target
 from lexsteer.engine.solver import MAX_GUIDED_LEVELS, ordered_step, unit_gram
@@ -45,11 +47,10 @@ class DynamicBarrier(Rule):
             for row, level in enumerate(order.guided)
         ]
         gradients = point.gradients.flatten(2) * torch.stack(counts, dim=1)[..., None]
-        cosines, lengths, inverses = unit_gram(gradients)
         excess = order.only_guided(point.guides - order.targets).clamp_min(0)
         by_excess = torch.where(excess.isinf(), torch.inf, alpha * excess)
-        required = torch.minimum(by_excess, beta * lengths.square())[:, :-1]
-        return step_size * _multipliers(cosines, lengths, inverses, required, unmet[:, -1:])
+        required = torch.minimum(by_excess, beta * gradients.double().square().sum(-1))
+        return step_size * _multipliers(gradients, required[:, :-1], unmet[:, -1:].double())
 
 
 def barrier_direction(gradients: ArrayT, required: ArrayT) -> ArrayT:
@@ -82,21 +83,20 @@ def barrier_direction(gradients: ArrayT, required: ArrayT) -> ArrayT:
     count = rows.shape[:-2].numel()
     flat = finite_or_zero(rows.reshape(count, levels, size)).double()
     pull = flat.new_ones(count, 1)
-    weights = _multipliers(*unit_gram(flat), demands.reshape(count, levels - 1), pull)
+    weights = _multipliers(flat, demands.reshape(count, levels - 1), pull)
     direction = matmul(weights[:, None], flat).view(*batch, size)
     dtype = rows.dtype if rows.is_floating_point() else torch.float64
     result: ArrayT = to_kind(direction.to(dtype), gradients)
     return result
 
 
-def _multipliers(
-    cosines: Tensor, lengths: Tensor, inverses: Tensor, required: Tensor, pull: Tensor
-) -> Tensor:
+@on_host
+def _multipliers(gradients: Tensor, required: Tensor, pull: Tensor) -> Tensor:
     """The weights `(M, L)` of the gradients in d, when the last has the weight `pull` `(M, 1)`."""
     if required.shape[1] == 0:
         return pull
+    cosines, lengths, inverses = unit_gram(gradients)
     # d = pull a_L + s, where s is the shortest step that makes up what a_L leaves wanting.
     from_last = pull * lengths[:, -1:] * cosines[:, :-1, -1]
     demands = finite_or_zero(required * inverses[:, :-1] - from_last)
-    correction = ordered_step(cosines[:, :-1, :-1], demands) * inverses[:, :-1]
-    return torch.cat([correction, pull.to(correction.dtype)], dim=1)
+    return cat([ordered_step(cosines[:, :-1, :-1], demands) * inverses[:, :-1], pull], 1)

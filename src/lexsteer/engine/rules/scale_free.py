@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor
 
-from lexsteer.engine.arrays import finite_or_zero
-from lexsteer.engine.order import any_above
+from lexsteer.engine import ops
+from lexsteer.engine.host import on_host
+from lexsteer.engine.ops import any_above, finite_or_zero, minimum, where
+from lexsteer.engine.order import Order
 from lexsteer.engine.problem import Point, Problem
 from lexsteer.engine.rules.rule import Rule, Search
 from lexsteer.engine.solver import ordered_step, unit_gram
@@ -52,62 +54,76 @@ class ScaleFree(Rule):
         return Search(start, start, (strides, start.costs, torch.zeros_like(start.costs[:, 0])))
 
     def weights(self, problem: Problem, search: Search) -> Tensor:
-        point, order = search.current, problem.order
-        cosines, lengths, inverses = unit_gram(point.gradients.flatten(2))
-        strides = order.only_guided(search.memory[0])
-        # Both are lengths in parameter space, so the cost's units cancel.
-        room = finite_or_zero(strides * problem.max_step * lengths / waypoint_gains(problem, point))
-        distance = order.only_guided(point.guides - order.targets) * inverses
-
-        misses = ~order.only_guided(order.satisfied(point.costs))
-        opposes = (cosines < _OPPOSED_COSINE) & (misses & (strides > _STUCK_STRIDE))[:, None]
-        waits = any_above(misses & (distance < _NEARLY_MENDED * room)) | opposes.tril(-1).any(-1)
-        aim = torch.where(
-            distance > 0, _OVERSHOOT * distance + _MARGIN * room, distance + _KEPT_MARGIN * room
-        )
-        room = room * ~waits
-        return ordered_step(cosines, finite_or_zero(torch.minimum(aim, room)), room) * inverses
+        gains = waypoint_gains(problem, search.current)
+        return _weights(problem.order, search.current, search.memory[0], problem.max_step, gains)
 
     def observe(
         self, problem: Problem, search: Search, start: Point, trial: Point, admissible: Tensor
     ) -> Search:
-        order = problem.order
-        strides, lowest, strikes = search.memory
-        # The check against the start is the promise. The one against the lowest costs since
-        # keeps what was gained: small rises cannot add up.
-        harmed, excused = order.judge(lowest, trial.costs)
-        harmed = harmed | order.judge(start.costs, trial.costs)[0]
-        breaks_order = harmed.any(1)
-        kept = order.floored(search.best.costs)
-        hoped, won = kept - order.floored(search.current.costs), kept - order.floored(trial.costs)
-        accepted = admissible & (won > 0).any(1) & ~breaks_order & (strides > 0).any(1)
-        best = trial.where(accepted, search.best)
-        lowest_now = torch.where(excused, trial.costs, torch.minimum(lowest, trial.costs))
-        lowest = torch.where(accepted[:, None], lowest_now, lowest)
+        return _judged(problem.order, search, start.costs, trial, admissible)
 
-        before, after = order.floored(search.current.guides), order.floored(trial.guides)
-        fell, pushed = after < before, before > order.targets
-        recovers = (fell & ~any_above(harmed)).any(1)
-        came_back_empty = (
-            (strikes > 0) & ~breaks_order & ((won < _WORTHWHILE * hoped) & (hoped > 0)).any(1)
-        )
-        strikes = torch.where(breaks_order, strikes + ~recovers, 0.0)
 
-        # A stride shrinks if it overshot: the cost did not fall, or its gradient turned round.
-        products = search.current.gradients.double() * trial.gradients
-        # At a right angle, as round the corner of a cell, rounding must not decide.
-        agreement = products.add(products.abs(), alpha=_RIGHT_ANGLE).sum((2, 3))
-        turned = (order.all_levels(agreement) < 0) & (after > order.targets)
-        gave_way = any_above(fell & ~order.satisfied(before))
-        overshot = pushed & (turned | ~fell) & ~gave_way
-        # It also shrinks if it harms a higher level. One step over a hinge is only how the hinge
-        # is found, and a level that strides furthest may have harmed itself.
-        strides_furthest = pushed & (strides >= strides.amax(1, keepdim=True))
-        blames = harmed & (after > before) & (strikes > 1)[:, None] & ~strides_furthest
-        blames = blames | (came_back_empty[:, None] & order.meets(trial.costs))
-        shrinks = overshot | (any_above(blames) & pushed) | ~admissible[:, None]
-        strides = strides * torch.where(shrinks, _SHRINKAGE, torch.where(fell, _GROWTH, 1.0))
+@on_host
+def _weights(
+    order: Order, point: Point, strides: Tensor, max_step: Tensor, gains: Tensor
+) -> Tensor:
+    cosines, lengths, inverses = unit_gram(point.gradients.reshape(*gains.shape, -1))
+    strides = order.only_guided(strides)
+    # Both are lengths in parameter space, so the cost's units cancel.
+    room = finite_or_zero(strides * max_step * lengths / gains)
+    distance = order.only_guided(point.guides - order.targets) * inverses
 
-        retreats = ~admissible | (strikes >= _MAX_STRIKES)
-        memory = (strides.clamp_max(1), lowest, strikes * ~retreats)
-        return Search(best.where(retreats, trial), best, memory)
+    misses = ~order.only_guided(order.satisfied(point.costs))
+    opposes = (cosines < _OPPOSED_COSINE) & (misses & (strides > _STUCK_STRIDE))[:, None]
+    waits = any_above(misses & (distance < _NEARLY_MENDED * room))
+    waits = waits | (opposes & ops.outranks(opposes)).any(-1)
+    aim = where(
+        distance > 0, _OVERSHOOT * distance + _MARGIN * room, distance + _KEPT_MARGIN * room
+    )
+    room = room * ~waits
+    return ordered_step(cosines, finite_or_zero(minimum(aim, room)), room) * inverses
+
+
+@on_host
+def _judged(
+    order: Order, search: Search, start_costs: Tensor, trial: Point, admissible: Tensor
+) -> Search:
+    strides, lowest, strikes = search.memory
+    # The check against the start is the promise. The one against the lowest costs since
+    # keeps what was gained: small rises cannot add up.
+    harmed, excused = order.judge(lowest, trial.costs)
+    harmed = harmed | order.judge(start_costs, trial.costs)[0]
+    breaks_order = harmed.any(1)
+    kept = order.floored(search.best.costs)
+    hoped, won = kept - order.floored(search.current.costs), kept - order.floored(trial.costs)
+    accepted = admissible & (won > 0).any(1) & ~breaks_order & (strides > 0).any(1)
+    best = trial.where(accepted, search.best)
+    lowest_now = where(excused, trial.costs, minimum(lowest, trial.costs))
+    lowest = where(accepted[:, None], lowest_now, lowest)
+
+    before, after = order.floored(search.current.guides), order.floored(trial.guides)
+    fell, pushed = after < before, before > order.targets
+    recovers = (fell & ~any_above(harmed)).any(1)
+    came_back_empty = (
+        (strikes > 0) & ~breaks_order & ((won < _WORTHWHILE * hoped) & (hoped > 0)).any(1)
+    )
+    strikes = where(breaks_order, strikes + ~recovers, 0.0)
+
+    # A stride shrinks if it overshot: the cost did not fall, or its gradient turned round.
+    products = ops.double(search.current.gradients) * trial.gradients
+    # At a right angle, as round the corner of a cell, rounding must not decide.
+    agreement = (products + _RIGHT_ANGLE * abs(products)).sum((2, 3))
+    turned = (order.all_levels(agreement) < 0) & (after > order.targets)
+    gave_way = any_above(fell & ~order.satisfied(before))
+    overshot = pushed & (turned | ~fell) & ~gave_way
+    # It also shrinks if it harms a higher level. One step over a hinge is only how the hinge
+    # is found, and a level that strides furthest may have harmed itself.
+    strides_furthest = pushed & (strides >= ops.amax(strides, 1)[:, None])
+    blames = harmed & (after > before) & (strikes > 1)[:, None] & ~strides_furthest
+    blames = blames | (came_back_empty[:, None] & order.meets(trial.costs))
+    shrinks = overshot | (any_above(blames) & pushed) | ~admissible[:, None]
+    grown = where(fell, ops.at_most(_GROWTH * strides, 1), strides)
+    strides = where(shrinks, _SHRINKAGE * strides, grown)
+
+    retreats = ~admissible | (strikes >= _MAX_STRIKES)
+    return Search(best.where(retreats, trial), best, (strides, lowest, strikes * ~retreats))

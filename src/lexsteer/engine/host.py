@@ -1,0 +1,53 @@
+"""Running small tensor code on NumPy, whose calls cost less than half of PyTorch's.
+
+A function marked `on_host` is written once for both libraries. It may use operators, indexing,
+`engine.ops`, and the methods that they share: any, all, sum, argmin, reshape and swapaxes.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_NESTS = (tuple, list)
+
+
+def on_host(function: Function) -> Function:
+    """Give `function` NumPy views of its tensors, also of those within tuples and lists.
+
+    Its arrays come back as tensors. Compiled, vmapped, on a GPU or with a gradient to track, a
+    tensor has no such view, and the function runs on PyTorch.
+    """
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return function(*arguments)
+        try:
+            views = _converted(arguments, Tensor, Tensor.numpy)
+        except (RuntimeError, TypeError):
+            return function(*arguments)
+        with np.errstate(all="ignore"):  # As in PyTorch, 1 / 0 is simply infinite.
+            return _converted([function(*views)], (np.ndarray, np.generic), _tensor_of)[0]
+
+    return cast(Function, call)
+
+
+def _converted(nest: Any, kind: Any, convert: Callable[[Any], Any]) -> Any:
+    """PyTorch's `tree_map` would take longer than the functions that this serves."""
+    items = []
+    for item in nest:
+        if isinstance(item, kind):
+            item = convert(item)
+        elif isinstance(item, _NESTS):
+            item = _converted(item, kind, convert)
+        items.append(item)
+    return tuple.__new__(type(nest), items) if isinstance(nest, tuple) else items
+
+
+def _tensor_of(array: Any) -> Tensor:
+    return torch.from_numpy(np.asarray(array))
