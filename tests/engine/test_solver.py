@@ -107,3 +107,12 @@ def test_each_level_gets_the_most_that_its_room_allows(seed):
 def test_wrong_shapes_are_refused(gradients, required, message):
     with pytest.raises(ls.InputError, match=message):
         ls.barrier_direction(torch.ones(gradients), torch.ones(required))
+
+
+@pytest.mark.parametrize(("levels", "size", "case"), [(8, 3, 124), (8, 2, 41), (8, 2, 52)])
+def test_rounding_from_nearly_dependent_gradients_is_no_new_direction(levels, size, case):
+    random = np.random.default_rng([levels, size, 1])
+    gradients = random.normal(size=(150, levels, size))[case]
+    required = random.uniform(0, 2, (150, levels - 1))[case]
+    expected = oracle_direction(gradients, required)
+    np.testing.assert_allclose(ls.barrier_direction(gradients, required), expected, atol=1e-5)

@@ -11,6 +11,7 @@ from lexsteer.decoders.channels import HEADING, ChannelDecoder
 from lexsteer.engine import checks
 from lexsteer.engine.context import Arguments
 from lexsteer.engine.decoder import ORIGIN, check_origin
+from lexsteer.engine.ops import running_sum
 
 
 class Deltas(ChannelDecoder):
@@ -59,11 +60,11 @@ class Deltas(ChannelDecoder):
         )
 
     def compute(self, actions: Tensor, /, **arguments: Tensor) -> Tensor:
-        path = self.vectors(actions, arguments).cumsum(-2)
+        path = running_sum(self.vectors(actions, arguments))
         return path + arguments["origin"] if "origin" in arguments else path
 
     def path_offset(self, action_offset: Tensor, /, **arguments: Tensor) -> Tensor:
-        return self.vector_offset(action_offset, arguments).cumsum(-2)
+        return running_sum(self.vector_offset(action_offset, arguments))
 
     def action_offset(self, path_offset: Tensor, /, **arguments: Tensor) -> Tensor:
         steps = path_offset - pad(path_offset, (0, 0, 1, -1))

@@ -1,20 +1,23 @@
 """Inductor as a backend, with two repairs that let its C++ loop run any cost."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.fx import GraphModule, Node
 
+_TUNED_RELEASE = "2.13."  # The scratch wrapper builds on its internals. Others do without.
 _READS = 3  # where a while_loop's arguments list the tensors that it reads, but does not carry
 # The tensors are small, so calls and allocations cost more than arithmetic.
 _CPU_OPTIONS = {
     "cpp_wrapper": True,
     "size_asserts": False,  # Dynamo has checked the inputs already.
-    "cpp.simdlen": 1,  # Vector code is no quicker on loops this short, and slower to build.
+    "cpp.simdlen": 256,
+    "cpp.enable_loop_tail_vec": False,  # Masked vectors are slower than plain code on short loops.
     "unroll_reductions_threshold": 3,  # An unrolled sum computes its terms again for each reader.
-    # Terms with many inputs stay in one loop, instead of passing through buffers.
-    "realize_reads_threshold": 12,
-    "realize_acc_reads_threshold": 24,
+    "realize_reads_threshold": 1,  # Whatever is read twice is kept, not computed twice.
+    "deterministic": True,  # So too whatever is broadcast.
 }
 
 
@@ -33,7 +36,19 @@ def compile_graph(module: GraphModule, inputs: list[Any], *, device_type: str) -
     if device_type == "cpu":
         options |= _CPU_OPTIONS
     _copy_loop_inputs(module)
-    return compile_fx(module, inputs, inner_compile=lower, config_patches=options)
+    with _without_small_tensors():
+        return compile_fx(module, inputs, inner_compile=lower, config_patches=options)
+
+
+def _without_small_tensors() -> AbstractContextManager[object]:
+    if not torch.__version__.startswith(_TUNED_RELEASE):
+        return nullcontext()
+    from torch._inductor.codegen import common
+
+    from lexsteer.engine.scratch import ScratchWrapper
+
+    common.init_backend_registration()
+    return patch.object(common.device_codegens["cpu"], "cpp_wrapper_codegen", ScratchWrapper)
 
 
 def _loops(module: GraphModule) -> list[Node]:

@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_FEW_ROWS = 32
 
 
 def _either(for_tensors: Function, for_arrays: Callable[..., Any]) -> Function:
@@ -30,9 +32,9 @@ amin = _either(torch.amin, np.minimum.reduce)
 amax = _either(torch.amax, np.maximum.reduce)
 sqrt = _either(torch.sqrt, np.sqrt)
 floor = _either(torch.floor, np.floor)
+take = _either(torch.Tensor.__getitem__, np.ndarray.take)
 zeros_like = _either(torch.zeros_like, lambda array: np.zeros(array.shape, array.dtype))
 double = _either(torch.Tensor.double, lambda array: array.astype(np.float64, copy=False))
-take = _either(torch.Tensor.__getitem__, np.ndarray.take)
 
 
 def cast(tensor: Tensor, dtype: Any) -> Tensor:
@@ -88,6 +90,16 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     if torch.compiler.is_compiling():
         return (left[..., None] * right[..., None, :, :]).sum(-2)
     return left @ right
+
+
+def running_sum(rows: Tensor) -> Tensor:
+    """`rows.cumsum(-2)`. Compiled for a CPU, a few rows are summed by doubling, which fuses."""
+    count = rows.shape[-2]
+    if not (torch.compiler.is_compiling() and rows.is_cpu and count <= _FEW_ROWS):
+        return rows.cumsum(-2)
+    for power in range((count - 1).bit_length()):
+        rows = rows + pad(rows, (0, 0, 2**power, -(2**power)))
+    return rows
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:

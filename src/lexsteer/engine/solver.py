@@ -25,9 +25,10 @@ def unit_gram(gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
     All are float64. A zero gradient has zeros for all three.
     """
-    precise = ops.double(gradients)
+    precise, levels = ops.double(gradients), gradients.shape[1]
     gram = ops.matmul(precise, precise.swapaxes(1, 2))
-    lengths = finite_or_zero(sqrt(gram.diagonal(0, 1, 2)))
+    diagonal = gram.reshape(len(gram), levels**2)[:, :: levels + 1]
+    lengths = finite_or_zero(sqrt(diagonal))
     inverses = finite_or_zero(1 / lengths)
     return finite_or_zero(gram * inverses[:, :, None] * inverses[:, None]), lengths, inverses
 

@@ -81,7 +81,7 @@ def is_admissible(problem: Problem, trial: Point, start: Point) -> Tensor:
 @on_host
 def _path_gains(subspace: Subspace, gradients: Tensor) -> Tensor:
     offsets = subspace.expand(gradients)
-    return _furthest(offsets.reshape(-1, *offsets.shape[2:])).reshape(offsets.shape[:2])
+    return ops.sqrt(ops.amax(ops.dot(offsets, offsets), 2))
 
 
 @on_host

@@ -38,7 +38,7 @@ class Delivery(Task):
 
     def methods(self) -> Sequence[Method]:
         standard = standard_methods(
-            weights=[(1.0, w) for w in (0.03, 0.1, 0.3, 1.0)],
+            weights=[(1.0, w) for w in (0.1, 0.3, 1.0, 3.0)],
             weighted_steps=(0.01, 0.04, 0.16),
             alphas=(1.0, 30.0),
             barrier_steps=(0.01, 0.04, 0.16),
