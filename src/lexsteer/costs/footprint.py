@@ -1,11 +1,12 @@
 """The paper's navigation cost: the risk under the robot's footprint, along the horizon."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 
 from lexsteer.costs.maps import bind_map, check_map, grid_in
 from lexsteer.engine import checks, ops
-from lexsteer.engine.arrays import constant
 from lexsteer.engine.context import Arguments, Context
 from lexsteer.engine.cost import SlopedCost
 from lexsteer.engine.errors import InputError
@@ -63,10 +64,15 @@ class FootprintRisk(SlopedCost):
         return _risk(grid.cells, grid.frame, path, self._weights(path), target)
 
     def _weights(self, path: Tensor) -> Tensor:
-        weights = tuple(self.discount**step for step in range(path.shape[-2]))
-        if torch.compiler.is_compiling():
-            return path.new_tensor(weights)
-        return constant("discounts", weights, path.dtype, path.device)
+        make = _discounts if torch.compiler.is_compiling() else _kept_discounts
+        return make(self.discount, path.shape[-2], path.dtype, path.device)
+
+
+def _discounts(discount: float, steps: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.tensor([discount**step for step in range(steps)], dtype=dtype, device=device)
+
+
+_kept_discounts = lru_cache(maxsize=256)(torch.inference_mode(False)(_discounts))
 
 
 @on_host
@@ -75,8 +81,8 @@ def _risk(
 ) -> tuple[Tensor, Tensor, Tensor]:
     x, y = path[..., 0], path[..., 1]
     layers, (by_x, by_y) = bilinear(cells, frame, x, y, layer=1, is_flat_outside=True)
-    cost, guide = (ops.dot(risks, weights) for risks in layers)
+    cost, guide = ops.dot(layers, weights)
     others = [ops.zeros_like(x)] * (path.shape[-1] - 2)
-    gradient = ops.columns([by_x * weights, by_y * weights, *others])
+    gradient = ops.finite_or_zero(ops.columns([by_x * weights, by_y * weights, *others]))
     # The guide is the greater. Within the target it takes the cost's value, to stay within too.
     return cost, ops.where(cost <= target, cost, guide), gradient

@@ -73,7 +73,7 @@ class SlopedCost(GuidedCost):
     def cost_guide_and_gradient(
         self, path: Tensor, /, *args: Any, **arguments: Any
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """As `cost_and_guide`, and the guide's gradient by `path`, in its shape."""
+        """As `cost_and_guide`, and the guide's gradient by `path`: finite, and in its shape."""
 
     def cost_and_guide(self, path: Tensor, /, **arguments: Any) -> tuple[Tensor, Tensor]:
         fixed = path.detach()

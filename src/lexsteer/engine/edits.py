@@ -51,7 +51,7 @@ class Subspace(NamedTuple):
         along = dot(gradients, tangents)
         across = gradients - along[..., None] * tangents
         # What a pull along the path leaves is rounding, which a scale-free rule would follow.
-        is_real = ops.amax(abs(across), -1) > 32 * ops.epsilon(across) * abs(along)
+        is_real = ops.total(abs(across)) > 32 * ops.epsilon(across) * abs(along)
         return where(is_real[..., None], across, 0.0)
 
     def expand(self, parameters: Tensor) -> Tensor:

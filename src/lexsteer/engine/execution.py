@@ -11,7 +11,7 @@ from torch import Tensor
 from lexsteer.engine.arrays import constant
 from lexsteer.engine.budget import Deadline, Pace
 from lexsteer.engine.cascade import Choice, choose
-from lexsteer.engine.compiler import Compiler
+from lexsteer.engine.compiled.compiler import Compiler
 from lexsteer.engine.errors import CostError
 from lexsteer.engine.gradients import needs_vjp
 from lexsteer.engine.problem import Problem

@@ -12,7 +12,6 @@ from lexsteer.engine.context import LEAD_IN, LEAD_TIME, TIMES, Arguments
 from lexsteer.engine.cost import Cost, GuidedCost, SlopedCost
 from lexsteer.engine.errors import CostError, InputError
 from lexsteer.engine.gradients import Differentiate, Outputs
-from lexsteer.engine.ops import finite_or_zero
 
 _ADVICE = (
     "Compute it from the path with torch operations (no detach, item, NumPy or comparisons), "
@@ -64,7 +63,7 @@ class Level(NamedTuple):
         if self.knows_gradient and isinstance(self.cost, SlopedCost):
             function = partial(self.cost.cost_guide_and_gradient, target=target)
             cost, guide, gradient = self._call(function, output, times)
-            return {"cost": cost, "guide": guide}, finite_or_zero(gradient)
+            return {"cost": cost, "guide": guide}, gradient
         measured = differentiate(partial(self.measure, times=times, target=target), output)
         ones = torch.ones_like(measured.outputs["guide"])
         return measured.outputs, measured.gradient("guide", ones, self.arguments.owner, _ADVICE)

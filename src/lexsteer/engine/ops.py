@@ -32,7 +32,7 @@ amin = _either(torch.amin, np.minimum.reduce)
 amax = _either(torch.amax, np.maximum.reduce)
 sqrt = _either(torch.sqrt, np.sqrt)
 floor = _either(torch.floor, np.floor)
-take = _either(torch.Tensor.__getitem__, np.ndarray.take)
+take = _either(lambda rows, index: rows[:, index], lambda rows, index: rows.take(index, 1))
 zeros_like = _either(torch.zeros_like, lambda array: np.zeros(array.shape, array.dtype))
 double = _either(torch.Tensor.double, lambda array: array.astype(np.float64, copy=False))
 
@@ -102,11 +102,16 @@ def running_sum(rows: Tensor) -> Tensor:
     return rows
 
 
+def total(values: Tensor) -> Tensor:
+    """The sum along the last axis. NumPy sums a short one slowly, but multiplies matrices fast."""
+    if isinstance(values, Tensor):
+        return values.sum(-1)
+    return values @ _ones(values.shape[-1], values.dtype)
+
+
 def dot(left: Tensor, right: Tensor) -> Tensor:
-    """The dot product along the last axis. NumPy sums a short axis slowly, but multiplies fast."""
-    if isinstance(left, Tensor):
-        return (left * right).sum(-1)
-    return (left * right) @ _ones(left.shape[-1], left.dtype)
+    """The dot product along the last axis."""
+    return total(left * right)
 
 
 def any_above(flags: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -61,8 +62,11 @@ def refine(
 def _search(
     problem: Problem, rule: Rule, start: Point, finite: Tensor, iterations: Tensor
 ) -> _Progress:
+    is_plain = torch.compiler.is_compiling() or not problem.needs_autograd
+    evaluate = problem.evaluate if is_plain else partial(_with_autograd, problem)
+
     def try_out(search: Search, actions: Tensor) -> Search:
-        trial = _with_autograd(problem, actions)
+        trial = evaluate(actions)
         return rule.observe(problem, search, start, trial, is_admissible(problem, trial, start))
 
     def iterate(progress: _Progress) -> tuple[_Progress, Tensor]:
@@ -91,7 +95,5 @@ def _usable(weights: Tensor, finite: Tensor, used: Tensor) -> tuple[Tensor, Tens
 
 def _with_autograd(problem: Problem, actions: Tensor) -> Point:
     """Evaluate `actions` from inside the loop, which may be running under `inference_mode`."""
-    if torch.compiler.is_compiling() or not problem.needs_autograd:
-        return problem.evaluate(actions)
     with torch.inference_mode(False), torch.no_grad():
         return problem.evaluate(actions.clone())

@@ -89,7 +89,7 @@ def _descent(
     subspace: Subspace, gradients: Tensor, weights: Tensor, longest: Tensor | None
 ) -> Tensor:
     """The offset of the edit's rows `(M, T, C)`, shortened until none is above `longest`."""
-    offset = finite_or_zero(subspace.expand(-(weights[..., None, None] * gradients).sum(1)))
+    offset = finite_or_zero(subspace.expand((-weights[..., None, None] * gradients).sum(1)))
     if longest is None:
         return offset
     return offset * ops.at_most(longest / _furthest(offset), 1)[:, None, None]

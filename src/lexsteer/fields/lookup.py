@@ -49,8 +49,8 @@ class Grid:
         """The side of a cell."""
         return self.frame[-1]
 
-    def look_up(self, points: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        """Each layer's values at `points`, given by coordinate, and the first one's slopes."""
+    def look_up(self, points: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """The values `(C, ...)` at `points`, given by coordinate, and the first layer's slopes."""
         return _bilinear_on_host(self.cells, self.frame, points[0], points[1])
 
     def tracked(self, points: Tensor) -> Tensor:
@@ -78,10 +78,9 @@ def bilinear(
     *,
     layer: int = 0,
     is_flat_outside: bool = False,
-) -> tuple[list[Tensor], list[Tensor]]:
+) -> tuple[Tensor, list[Tensor]]:
     """`Grid.look_up`, with the slope of any `layer`.
 
-    Every term has the points' shape, so that compiled, this is one pass over them.
     `is_flat_outside` saves work for a grid whose `slope_outside` is known to be zero.
     """
     x0, y0, cos, sin, last_column, last_row, width, slope, _ = frame
@@ -96,21 +95,18 @@ def bilinear(
     below = ops.as_index(inner_column) + ops.as_index(inner_row) * stride
     above = below + stride
     corners = (below, below + 1, above, above + 1)
-    values = []
-    for index, cells in enumerate(layers):
-        a, b, c, d = (cast(ops.take(cells, corner), x.dtype) for corner in corners)
-        along_bottom, along_top = b - a, d - c
-        bottom = a + across * along_bottom
-        rise = c + across * along_top - bottom
-        values.append(bottom + up * rise)
-        if index == layer:
-            by_column, by_row = along_bottom + up * (along_top - along_bottom), rise
+    a, b, c, d = [cast(ops.take(layers, corner), x.dtype) for corner in corners]
+    along_bottom, along_top = b - a, d - c
+    bottom = a + across * along_bottom
+    rise = c + across * along_top - bottom
+    values = bottom + up * rise
 
-    by_column, by_row = by_column * (column == inner_column), by_row * (row == inner_row)
+    by_column = along_bottom[layer] + up * (along_top[layer] - along_bottom[layer])
+    by_column, by_row = by_column * (column == inner_column), rise[layer] * (row == inner_row)
     if not is_flat_outside:
         past_column, past_row = column - inner_column, row - inner_row
         distance = ops.sqrt(past_column * past_column + past_row * past_row)
-        values = [value + slope * distance for value in values]
+        values = values + slope * distance
         rate = finite_or_zero(slope / distance)
         by_column, by_row = by_column + rate * past_column, by_row + rate * past_row
     return values, [cos * by_column - sin * by_row, sin * by_column + cos * by_row]
@@ -147,7 +143,7 @@ class Voxels(Grid):
             torch.from_numpy(distances).view(1, -1), torch.tensor(frame, dtype=torch.float64)
         )
 
-    def look_up(self, points: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    def look_up(self, points: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         low, last, strides = (
             part.view(3, *[1] * points[0].ndim) for part in self.frame[:9].chunk(3)
         )
@@ -164,7 +160,7 @@ class Voxels(Grid):
         is_past = past.sign().abs()  # Arithmetic, since comparing and choosing are slower.
         slopes = rises.lerp(past * (4 * self.resolution / outside.clamp_min(1e-9)), is_past)
         slopes = slopes / (4 * self.resolution)
-        return [values.lerp(outside, is_past.amax(0))], list(slopes.unbind())
+        return values.lerp(outside, is_past.amax(0))[None], list(slopes.unbind())
 
 
 def _take(cells: Tensor, index: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch.utils._pytree import tree_flatten
 
-from lexsteer.engine.inductor import compile_graph
+from lexsteer.engine.compiled.inductor import compile_graph
 
 Result = TypeVar("Result")
 

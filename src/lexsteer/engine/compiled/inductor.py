@@ -15,7 +15,7 @@ _CPU_OPTIONS = {
     "size_asserts": False,  # Dynamo has checked the inputs already.
     "cpp.simdlen": 256,
     "cpp.enable_loop_tail_vec": False,  # Masked vectors are slower than plain code on short loops.
-    "unroll_reductions_threshold": 3,  # An unrolled sum computes its terms again for each reader.
+    "cpp.min_chunk_size": 32_768,  # Threads would wait for each other longer than they work.
     "realize_reads_threshold": 1,  # Whatever is read twice is kept, not computed twice.
     "deterministic": True,  # So too whatever is broadcast.
 }
@@ -45,7 +45,7 @@ def _without_small_tensors() -> AbstractContextManager[object]:
         return nullcontext()
     from torch._inductor.codegen import common
 
-    from lexsteer.engine.scratch import ScratchWrapper
+    from lexsteer.engine.compiled.scratch import ScratchWrapper
 
     common.init_backend_registration()
     return patch.object(common.device_codegens["cpu"], "cpp_wrapper_codegen", ScratchWrapper)

@@ -1,0 +1,1 @@
+"""The compiled path: the same engine, traced into one graph and built as C++."""
