@@ -22,3 +22,11 @@ def test_the_docs_example_runs(tmp_path):
     before, after = make_processors(policy)
     given = {"policy": policy, "preprocessor": before, "postprocessor": after}
     run_page("docs/lerobot.md", tmp_path, observation=observe(2), **given)
+
+
+def test_the_speed_benchmark_times_the_adapter_beside_the_plain_policy():
+    from lexsteer.benchmarks.speed import adapters
+
+    jobs = dict(adapters.groups())["A small LeRobot diffusion policy"]
+    assert jobs["a batch, then steer"]()[0].shape == (16, 3)
+    assert jobs["the LeRobot adapter"]().shape == (1, 3)

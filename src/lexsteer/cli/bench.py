@@ -54,8 +54,8 @@ def bench(
                 "bench speed takes only --episodes, --repeats, --seed, --out, --cuda, and --sweeps "
                 "with or without --compile."
             )
-        long = {"compile": bool(compile)} if sweeps else None
-        _time_engine(episodes, repeats, seed, out, "cuda" if cuda else "cpu", long)
+        device = "cuda" if cuda else "cpu"
+        _time_engine(episodes, repeats, seed, out, device, long=sweeps, compile=bool(compile))
         return
     if cuda:
         raise InputError("--cuda is for bench speed. The tasks run on the CPU.")
@@ -110,7 +110,9 @@ def _time_engine(
     seed: int,
     out: Path | None,
     device: str,
-    long: dict[str, bool] | None,
+    *,
+    long: bool,
+    compile: bool,
 ) -> None:
     from lexsteer.benchmarks.speed import maps, sweeps, timing
 
@@ -118,8 +120,8 @@ def _time_engine(
         raise InputError(f"{out} already holds results. Choose a new --out folder.")
     with progress_bars() as progress:
         results = timing.measure(scenes or timing.SCENES, repeats, seed, progress, device)
-        if long is not None:
-            results["sweeps"] = sweeps.measure(seed, progress, **long)
+        if long:
+            results["sweeps"] = sweeps.measure(seed, progress, compile=compile)
     for name, workload in results["workloads"].items():
         typer.echo(f"\n{name}: {workload['description']}")
         print_table(*timing.table(workload))

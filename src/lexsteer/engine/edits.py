@@ -133,13 +133,13 @@ class Spline(Edit):
 def _direct_subspace(edit: Direct, layout: Layout) -> Subspace:
     if edit == Direct():
         return Subspace(on_path=False)
-    movable = torch.ones(_waypoints(edit, layout), 1, dtype=layout.dtype, device=layout.device)
+    movable = torch.ones(_waypoints(edit, layout), 1, dtype=layout.dtype)
     if edit.pin_start:
         movable[0] = 0
     if edit.pin_end:
         movable[-1] = 0
     _refuse_if_rigid(edit, movable)
-    return Subspace(True, edit.perpendicular, movable=movable)
+    return Subspace(True, edit.perpendicular, movable=movable.to(layout.device))
 
 
 @lru_cache(maxsize=256)

@@ -27,7 +27,7 @@ def repeat(
     """
     if torch.compiler.is_compiling():
         return _repeat_in_graph(iterate, state, times)
-    # The rules' many small operations run a quarter faster without autograd's bookkeeping.
+    # Small operations run a quarter faster without autograd's bookkeeping.
     with torch.inference_mode():
         for _ in range(int(times)):
             if deadline is not None and not deadline.allows_another():
@@ -59,8 +59,6 @@ def _repeat_in_graph(
         following, goes_on = iterate(unpack(packed))
         return (left - 1) * goes_on, pack(following)
 
-    return unpack(
-        torch.while_loop(lambda left, _: left > 0, body, (times.to(leaves[0].device), pack(state)))[
-            1
-        ]
-    )
+    first = (times.to(leaves[0].device), pack(state))
+    _, last = torch.while_loop(lambda left, _: left > 0, body, first)
+    return unpack(last)

@@ -40,15 +40,16 @@ def place_and_heading(transform: Floats) -> tuple[Floats, float]:
 def seen_from(transform: Floats, points: Floats) -> Floats:
     """World `points` `(..., 2)` in the robot's frame, as if it stood level."""
     place, heading = place_and_heading(transform)
-    return (points - place) @ _rotation(heading)
+    return turned(points - place, -heading)
 
 
 def in_world(transform: Floats, points: Floats) -> Floats:
     """The inverse of `seen_from`."""
     place, heading = place_and_heading(transform)
-    return place + points @ _rotation(heading).T
+    return place + turned(points, heading)
 
 
-def _rotation(angle: float) -> Floats:
-    cos, sin = np.cos(angle), np.sin(angle)
-    return np.array([[cos, -sin], [sin, cos]])
+def turned(vectors: Floats, angles: Floats | float) -> Floats:
+    """`vectors` `(..., 2)` turned counter-clockwise by `angles` `(...)`, in radians."""
+    x, y, cos, sin = vectors[..., 0], vectors[..., 1], np.cos(angles), np.sin(angles)
+    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)

@@ -9,6 +9,7 @@ import lexsteer as ls
 from lexsteer.benchmarks.delivery import policy
 from lexsteer.benchmarks.delivery.layout import make_town
 from lexsteer.benchmarks.delivery.town import Array, Kind, Patch, Town
+from lexsteer.navigation.poses import turned
 
 _SIDE = 40.0
 _CELL = 0.2
@@ -56,8 +57,8 @@ def demonstrate(rng: np.random.Generator) -> Demonstrations:
     poses = _follow(ways, starts, yaws)
     is_clear = (clearance[_cells_of(poses[..., :2], ways)] > 0.4).all(axis=1)
     steps = np.diff(poses, axis=1)
-    steps[..., :2] = _turned(steps[..., :2], -yaws[:, None])
-    everything = (_ranges(scene, starts, yaws), _turned(to_goal, -yaws), steps)
+    steps[..., :2] = turned(steps[..., :2], -yaws[:, None])
+    everything = (_ranges(scene, starts, yaws), turned(to_goal, -yaws), steps)
     return Demonstrations(*(part[is_clear] for part in everything))
 
 
@@ -92,7 +93,7 @@ def _follow(ways: ls.navigation.CostToGo, starts: Array, yaws: Array) -> Array:
     for _ in range(policy.HORIZON):
         place, yaw = poses[-1][:, :2], poses[-1][:, 2]
         rows, columns = np.unravel_index(ahead[_cells_of(place, ways)], ahead.shape)
-        x, y = _turned((np.column_stack([columns, rows]) + 0.5) * _CELL - place, -yaw).T
+        x, y = turned((np.column_stack([columns, rows]) + 0.5) * _CELL - place, -yaw).T
         bearing, is_moving = np.arctan2(y, x), np.hypot(x, y) > _STRIDE
         turn = bearing.clip(-_MAX_TURN, _MAX_TURN) * is_moving
         stride = _STRIDE * np.cos(bearing - turn).clip(min=0.15) * is_moving
@@ -122,8 +123,3 @@ def _ranges(scene: Town, starts: Array, yaws: Array) -> Array:
 def _cells_of(points: Array, ways: ls.navigation.CostToGo) -> tuple[Any, Any]:
     cells = (points / _CELL).astype(int).clip(0, len(ways.costs) - 1)
     return cells[..., 1], cells[..., 0]
-
-
-def _turned(vectors: Array, angles: Array) -> Array:
-    x, y, cos, sin = vectors[..., 0], vectors[..., 1], np.cos(angles), np.sin(angles)
-    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)

@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 
 from lexsteer.benchmarks.delivery.town import Array
+from lexsteer.navigation.poses import turned
 
 SPEED = 0.5
 TURN_RATE = 0.5
@@ -36,8 +37,7 @@ _CONTROLS, _POSITIONS, _YAWS, _EFFORT = _lattice()
 
 def track(path: Array, pose: Array) -> Array:
     """The next `(speed, turn rate)` along `path` `(T, 2)`, for a robot at `(x, y, yaw)`."""
-    cos, sin = np.cos(pose[2]), np.sin(pose[2])
-    x, y = ((path - pose[:2]) @ np.array([[cos, -sin], [sin, cos]])).T
+    x, y = turned(path - pose[:2], -pose[2]).T
     arc = np.append(0, np.hypot(np.diff(x), np.diff(y)).cumsum())
     places = np.linspace(0, arc[-1], 8 * len(arc))
     nearest = places[np.hypot(np.interp(places, arc, x), np.interp(places, arc, y)).argmin()]

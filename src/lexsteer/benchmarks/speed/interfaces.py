@@ -11,14 +11,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import torch
-from diffusers.schedulers.scheduling_ddpm import DDPMScheduler
 
 import lexsteer as ls
 from lexsteer.benchmarks.speed.parts import Case
 from lexsteer.benchmarks.speed.stopwatch import Job
 
-_STEPS = 10
 _DRAWS = 4
 _PICTURES = {f"image {k}": np.zeros((224, 224, 3), dtype=np.uint8) for k in range(2)}
 
@@ -26,22 +23,6 @@ _PICTURES = {f"image {k}": np.zeros((224, 224, 3), dtype=np.uint8) for k in rang
 def groups() -> Iterator[tuple[str, dict[str, Job]]]:
     """Each group's name, and its jobs. Steerers only select, so that what is added shows."""
     chunks, steerer = Case().chunks(), Case().steerer(iterations=0)
-    plain = DDPMScheduler(_STEPS)
-
-    def denoise(scheduler: Any) -> torch.Tensor:
-        sample = chunks
-        for timestep in scheduler.timesteps:
-            sample = scheduler.step(chunks, timestep, sample).prev_sample
-        return sample
-
-    steered = ls.adapters.diffusers.steer_scheduler(plain, steerer)
-    yield (
-        "diffusers",
-        {
-            "a scheduler, then steer": lambda: steerer.steer(denoise(plain)),
-            "steer_scheduler": lambda: denoise(steered),
-        },
-    )
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         recorder = stack.enter_context(ls.recording.Recorder(folder / "decisions"))

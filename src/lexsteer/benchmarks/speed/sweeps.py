@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from rich.progress import Progress
 
-from lexsteer.benchmarks.speed import interfaces, parts, peers
+from lexsteer.benchmarks.speed import adapters, interfaces, parts, peers
 from lexsteer.benchmarks.speed.stopwatch import side_by_side
 from lexsteer.benchmarks.speed.timing import no_fallback
 
@@ -27,6 +27,7 @@ def measure(seed: int, progress: Progress, *, compile: bool) -> dict[str, Any]:
         "parts": decisions(parts.parts()),
         "sizes": decisions(parts.sizes()),
         "peers": peers.groups(),
+        "adapters": adapters.groups(),
         "interfaces": interfaces.groups(),
     }
     results: dict[str, Any] = {section: {} for section in sections}

@@ -61,8 +61,8 @@ class Compiler:
         self.failed = True
         warnings.warn(
             f"lexsteer could not compile this steerer, and runs it uncompiled ({reason}). "
-            "Compiling needs a C++ compiler, and costs that neither branch on tensor values nor "
-            "leave torch. Pass compile=False to do without.",
+            "Compiling needs PyTorch 2.13 or newer, a C++ compiler, and costs that neither branch "
+            "on tensor values nor leave torch. Pass compile=False to do without.",
             RuntimeWarning,
             stacklevel=2,
         )

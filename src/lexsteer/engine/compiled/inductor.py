@@ -7,7 +7,8 @@ from unittest.mock import patch
 import torch
 from torch.fx import GraphModule, Node
 
-_TUNED_RELEASE = "2.13."  # The scratch wrapper builds on its internals. Others do without.
+# The scratch wrapper builds on their internals. Other releases do without it.
+_TUNED_RELEASES = ("2.13.", "2.14.")
 _READS = 3  # where a while_loop's arguments list the tensors that it reads, but does not carry
 # The tensors are small, so calls and allocations cost more than arithmetic.
 _CPU_OPTIONS = {
@@ -41,7 +42,7 @@ def compile_graph(module: GraphModule, inputs: list[Any], *, device_type: str) -
 
 
 def _without_small_tensors() -> AbstractContextManager[object]:
-    if not torch.__version__.startswith(_TUNED_RELEASE):
+    if not torch.__version__.startswith(_TUNED_RELEASES):
         return nullcontext()
     from torch._inductor.codegen import common
 
