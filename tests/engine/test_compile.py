@@ -8,6 +8,7 @@ import torch
 from scenes import pillar, smooth, wavy_paths
 
 import lexsteer as ls
+from lexsteer.engine.compiled import blocks
 
 pytestmark = pytest.mark.filterwarnings("error:lexsteer could not compile")
 
@@ -118,3 +119,23 @@ print(round(float(x), 3), torch._dynamo.utils.counters["inductor"]["fxgraph_cach
     assert run("1")[0] == "1.0"
     assert run("2")[0] == "2.0"
     assert run("1") == ["1.0", "1"]
+
+
+def test_a_large_batch_is_compiled_once_for_its_blocks_and_equals_eager():
+    def make(compile):
+        near = ls.Objective("goal", ls.costs.GoalDistance())
+        rule, decoder = ls.rules.WeightedSum([1], 0.1), ls.decoders.Deltas()
+        return ls.Steerer([near], max_step=0.1, rule=rule, decoder=decoder, compile=compile)
+
+    actions, values = torch.randn(2, 103, 100, 2, dtype=torch.float64), torch.rand(2, 103)
+    context = {"goal": [0, 0], "origin": ls.per_robot([[1, 2], [-3, 0]])}
+    assert len(blocks.split(actions.flatten(0, 1), robots=2)) == 6
+    before = graphs()
+    compiled, eager = (
+        make(flag).steer(actions, context=context, values=values, frozen_rows=2)
+        for flag in (True, False)
+    )
+    assert graphs() == before + 1
+    torch.testing.assert_close(compiled.candidates, eager.candidates)
+    torch.testing.assert_close(compiled.costs_before, eager.costs_before)
+    assert torch.equal(compiled.index, eager.index)

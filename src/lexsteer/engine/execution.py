@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from lexsteer.engine.arrays import constant
 from lexsteer.engine.budget import Deadline, Pace
 from lexsteer.engine.cascade import Choice, choose
+from lexsteer.engine.compiled import blocks
 from lexsteer.engine.compiled.compiler import Compiler
 from lexsteer.engine.errors import CostError
 from lexsteer.engine.gradients import needs_vjp
@@ -18,12 +20,28 @@ from lexsteer.engine.problem import Problem
 from lexsteer.engine.refinement import Refined, refine
 from lexsteer.engine.rules.rule import Rule
 
+_Result = tuple[Refined, Choice | None, Tensor]  # The last is how many iterations were used.
 
-class Selection(NamedTuple):
-    """How to choose after refining."""
 
-    robots: int
-    values: Tensor | None  # (B, N)
+class Job(NamedTuple):
+    """One call's work."""
+
+    problem: Problem
+    rule: Rule
+    candidates: Tensor  # (M, T, A)
+    robots: int = 1
+    selects: bool = False
+    values: Tensor | None = None  # (B, N)
+
+    def changed(self, **fields: Any) -> "Job":
+        """The same, with other `fields` in its problem."""
+        return self._replace(problem=self.problem._replace(**fields))
+
+    def choose(self, refined: Refined) -> Choice | None:
+        """The cascade's choice, if this job selects."""
+        if not self.selects:
+            return None
+        return choose(self.problem.order, refined, self.robots, self.values, self.rule.checks_order)
 
 
 class Allowance(NamedTuple):
@@ -53,68 +71,61 @@ class Executor:
         self.compiler = Compiler() if compile else None
         self._pace = Pace()
 
-    def run(
-        self,
-        problem: Problem,
-        rule: Rule,
-        candidates: Tensor,
-        allowance: Allowance,
-        selection: Selection | None,
-    ) -> tuple[Refined, Choice | None, Spent]:
-        """The refined `candidates` `(M, T, A)`, the choice if asked for, and what was spent."""
-        wanted = allowance.iterations if problem.order.guided else 0
-
-        def arguments(iterations: int, **changes: Any) -> tuple[Any, ...]:
-            # As a tensor, so that a new number needs no recompile.
-            count = constant("iterations", iterations, torch.long, torch.device("cpu"))
-            return (
-                problem._replace(**changes),
-                rule,
-                candidates,
-                count if wanted else None,
-                selection,
-            )
-
-        def eager() -> tuple[Refined, Choice | None, Tensor]:
-            try:
-                return _refine_and_choose(*arguments(wanted, deadline=allowance.deadline))
-            except CostError as error:
-                if not needs_vjp(error):
-                    raise
-            return _refine_and_choose(*arguments(wanted, deadline=allowance.deadline, use_vjp=True))
-
-        if self.compiler is None:
-            refined, choice, used = eager()
+    def run(self, job: Job, allowance: Allowance) -> tuple[Refined, Choice | None, Spent]:
+        """The refined candidates, the choice if the job asks for one, and what was spent."""
+        wanted = allowance.iterations if job.problem.order.guided else 0
+        if self.compiler is None or self.compiler.failed:
+            refined, choice, used = _eagerly(job, wanted, allowance.deadline)
             is_late = allowance.deadline is not None and allowance.deadline.has_refused
             return refined, choice, Spent(int(used), is_late)
-        kind, began = (candidates.shape, selection is None, wanted > 0), time.perf_counter()
-        paced = (
-            wanted
-            if allowance.seconds is None
-            else self._pace.iterations(kind, allowance.seconds, wanted)
-        )
-        refined, choice, used = self.compiler.run(
-            _refine_and_choose,
-            arguments(paced, use_vjp=True),
-            candidates.device,
-            eager,
-            selection is None,
-        )
+        kind, began = (job.candidates.shape, job.selects, wanted > 0), time.perf_counter()
+        paced = wanted
+        if allowance.seconds is not None:
+            paced = self._pace.iterations(kind, allowance.seconds, wanted) if wanted else 0
+        refined, choice, used = _compiled(self.compiler, job, paced)
         self._pace.observe(kind, count := int(used), time.perf_counter() - began)
         return refined, choice, Spent(count, count == paced < wanted)
 
 
-def _refine_and_choose(
-    problem: Problem,
-    rule: Rule,
-    candidates: Tensor,
-    iterations: Tensor | None,
-    selection: Selection | None,
-) -> tuple[Refined, Choice | None, Tensor]:
-    refined, used = refine(problem, rule, candidates, iterations)
-    if selection is None:
-        return refined, None, used
-    return refined, choose(problem.order, refined, *selection, rule.checks_order), used
+def _eagerly(job: Job, iterations: int, deadline: Deadline | None = None) -> _Result:
+    try:
+        return _refine_and_choose(job.changed(deadline=deadline), _count(iterations))
+    except CostError as error:
+        if not needs_vjp(error):
+            raise
+    return _refine_and_choose(job.changed(deadline=deadline, use_vjp=True), _count(iterations))
+
+
+def _compiled(compiler: Compiler, job: Job, iterations: int) -> _Result:
+    def run(part: Job) -> _Result:
+        return compiler.run(
+            _refine_and_choose,
+            (part.changed(use_vjp=True), _count(iterations)),
+            part.candidates.device,
+            partial(_eagerly, part, iterations),
+            part.selects,
+        )
+
+    rows = blocks.split(job.candidates, job.robots)
+    if not rows:
+        return run(job)
+    parts, _, used = zip(
+        *[run(Job(job.problem.of_rows(own), job.rule, job.candidates[own])) for own in rows],
+        strict=True,
+    )
+    refined = blocks.merge(rows, parts)
+    return refined, job.choose(refined), max(used)
+
+
+def _count(iterations: int) -> Tensor | None:
+    """As a tensor, so that a new number needs no recompile."""
+    cpu = torch.device("cpu")
+    return constant("iterations", iterations, torch.long, cpu) if iterations else None
+
+
+def _refine_and_choose(job: Job, iterations: Tensor | None) -> _Result:
+    refined, used = refine(job.problem, job.rule, job.candidates, iterations)
+    return refined, job.choose(refined), used
 
 
 @contextmanager

@@ -32,7 +32,6 @@ amin = _either(torch.amin, np.minimum.reduce)
 amax = _either(torch.amax, np.maximum.reduce)
 sqrt = _either(torch.sqrt, np.sqrt)
 floor = _either(torch.floor, np.floor)
-take = _either(lambda rows, index: rows[:, index], lambda rows, index: rows.take(index, 1))
 zeros_like = _either(torch.zeros_like, lambda array: np.zeros(array.shape, array.dtype))
 double = _either(torch.Tensor.double, lambda array: array.astype(np.float64, copy=False))
 
@@ -66,6 +65,11 @@ def as_index(places: Tensor) -> Tensor:
     if isinstance(places, Tensor):
         return finite_or_zero(places).long()
     return np.fmax(places, 0).astype(np.intp)
+
+
+def take(rows: Tensor, index: Tensor) -> Tensor:
+    """`rows[:, index]`."""
+    return rows[:, index] if isinstance(rows, Tensor) else rows.take(index, 1)
 
 
 def finite_or_zero(tensor: Tensor) -> Tensor:

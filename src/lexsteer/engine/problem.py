@@ -62,6 +62,19 @@ class Problem(NamedTuple):
     def _edits_the_path(self) -> bool:
         return self.subspace.on_path or isinstance(self.decoder, Identity)
 
+    def of_rows(self, rows: Tensor) -> "Problem":
+        """The problem for some of the M candidates: as many of each robot's, in order."""
+
+        def pick(values: Tensor | None) -> Tensor | None:
+            return None if values is None else values[rows]
+
+        bounds = self.bounds
+        return self._replace(
+            levels=tuple(level._replace(present=pick(level.present)) for level in self.levels),
+            position=pick(self.position),
+            bounds=bounds if bounds is None or bounds.ndim == 3 else bounds[:, rows],
+        )
+
     def limited(self, actions: Tensor) -> Tensor:
         """The actions within the decoder's limits."""
         if self.bounds is not None:

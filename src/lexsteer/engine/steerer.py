@@ -10,13 +10,13 @@ from torch import Tensor
 from lexsteer.engine import checks
 from lexsteer.engine.arrays import Array, ArrayT, to_tensor
 from lexsteer.engine.binding import Candidates, bind_problem
-from lexsteer.engine.cascade import Choice, checked_values, choose
+from lexsteer.engine.cascade import Choice, checked_values
 from lexsteer.engine.cost import Cost, FunctionCost
 from lexsteer.engine.decision import Call, Decision, Refinement
 from lexsteer.engine.decoder import Decoder, Function, Identity
 from lexsteer.engine.edits import Direct, Edit
 from lexsteer.engine.errors import InputError, ViolationError
-from lexsteer.engine.execution import Allowance, Executor, Selection, own_modes
+from lexsteer.engine.execution import Allowance, Executor, Job, own_modes
 from lexsteer.engine.explanation import describe_fault
 from lexsteer.engine.objective import Objective
 from lexsteer.engine.ops import finite_or_zero, where_rows
@@ -118,19 +118,11 @@ class Steerer:
             batch = Candidates.of(candidates)
             problem = self._bind(batch, context, frozen_rows)
             scores = None if values is None or callable(values) else _scores(values, batch)
-            selection = Selection(batch.robots or 1, scores)
-            refined, choice, used = self._executor.run(
-                problem, self.rule, batch.flat, allowance, selection
-            )
+            job = Job(problem, self.rule, batch.flat, batch.robots or 1, True, scores)
+            refined, choice, used = self._executor.run(job, allowance)
         if callable(values):
             values = values(batch.restore(refined.candidates.clone()))
-            choice = choose(
-                problem.order,
-                refined,
-                selection.robots,
-                _scores(values, batch),
-                self.rule.checks_order,
-            )
+            choice = job._replace(values=_scores(values, batch)).choose(refined)
         assert choice is not None
 
         is_unfit = bool(choice.unfit.any())
@@ -176,7 +168,8 @@ class Steerer:
         with own_modes(candidates):
             batch = Candidates.of(candidates)
             problem = self._bind(batch, context, frozen_rows)
-            refined, _, used = self._executor.run(problem, self.rule, batch.flat, allowance, None)
+            job = Job(problem, self.rule, batch.flat, batch.robots or 1)
+            refined, _, used = self._executor.run(job, allowance)
         return Refinement(self.objectives, **batch.restore_all(refined), iterations=used.iterations)
 
     def warmup(

@@ -60,7 +60,8 @@ class Grid:
         """
         coordinates = points.unbind(-1)[: self.DIMENSIONS]
         fixed = [coordinate.detach() for coordinate in coordinates]
-        (values, *_), slopes = self.look_up(fixed)
+        layers, slopes = self.look_up(fixed)
+        values = layers[0]
         for slope, coordinate, at in zip(slopes, coordinates, fixed, strict=True):
             values = values + slope * (coordinate - at)
         return values
