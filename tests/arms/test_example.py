@@ -46,12 +46,12 @@ def test_a_compiled_batch_from_yaml_equals_separate_eager_calls(tmp_path, device
     chunks = torch.tensor(np.array(chunks), device=device)
     both = {key: ls.per_robot(np.array([own[key] for own in contexts])) for key in contexts[0]}
     batch = compiled.steer(chunks, context=both | {"scene": ls.fields.stack(volumes)}, iterations=4)
-    assert (batch.costs[..., 0] < batch.costs_before[..., 0]).all()
+    assert (batch.costs_before - batch.costs)[..., 0].max() > 0.02
     for robot in range(2):
         alone = eager.steer(
             chunks[robot], context=contexts[robot] | {"scene": volumes[robot]}, iterations=4
         )
-        torch.testing.assert_close(batch.candidates[robot], alone.candidates, atol=1e-4, rtol=0)
+        torch.testing.assert_close(batch.candidates[robot], alone.candidates, atol=1e-8, rtol=0)
 
 
 def test_the_command_steers_an_arm_round_a_saved_cloud(tmp_path):
