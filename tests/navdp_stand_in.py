@@ -31,3 +31,18 @@ class Policy:
 
     def predict_critic(self, sample, seen):
         return sample[..., 1].mean(1)
+
+
+class Agent:
+    """Remembers each frame, and asks its policy."""
+
+    def __init__(self):
+        self.navi_former = Policy()
+
+    def reset(self, batch_size, threshold):
+        self.batch_size, self.stop_threshold, self.frames = batch_size, threshold, []
+
+    def step_pointgoal(self, goals, images, depths):
+        self.frames.append(images)
+        goals = self.process_pointgoal(goals)
+        return self.navi_former.predict_pointgoal_action(goals, images, depths)[2][:, 0]

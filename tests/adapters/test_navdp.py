@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from navdp_stand_in import Policy
+from navdp_stand_in import Agent, Policy
 
 import lexsteer as ls
 from lexsteer.adapters import navdp
@@ -95,3 +95,14 @@ def test_warmup_refuses_and_remembers_nothing_and_frozen_rows_are_not_edited():
     change = calls[0].decision.candidates - calls[0].candidates
     assert not change[:, :, :4].any()
     assert change.any()
+
+
+def test_an_agents_warmup_leaves_its_memory_and_its_stop_rule_alone():
+    steered = navdp.steer_policy(Agent(), [clear_of(2, 1, 9, hard=True)])
+    steered.reset(2, -3.0)
+    steered.warmup(GOALS, np.zeros((2, 8)), np.zeros((2, 1)))
+    assert (steered.frames, steered.decision) == ([], None)
+    assert steered.navi_former.stop_threshold == -3
+    with pytest.raises(ls.ViolationError):
+        steered.step_pointgoal(GOALS, np.zeros((2, 8)), np.zeros((2, 1)))
+    assert len(steered.frames) == 1
