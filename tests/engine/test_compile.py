@@ -9,6 +9,7 @@ from scenes import pillar, smooth, wavy_paths
 
 import lexsteer as ls
 from lexsteer.engine.compiled import blocks
+from lexsteer.engine.compiled.inductor import _TUNED_RELEASES
 
 pytestmark = pytest.mark.filterwarnings("error:lexsteer could not compile")
 
@@ -119,6 +120,19 @@ print(round(float(x), 3), torch._dynamo.utils.counters["inductor"]["fxgraph_cach
     assert run("1")[0] == "1.0"
     assert run("2")[0] == "2.0"
     assert run("1") == ["1.0", "1"]
+
+
+@pytest.mark.skipif(not torch.__version__.startswith(_TUNED_RELEASES), reason="another PyTorch")
+def test_an_iteration_makes_no_tensor_for_its_small_results():
+    steerer, paths = ls.Steerer([smooth()], max_step=0.01, compile=True), wavy_paths()
+    steerer.warmup(paths)
+
+    def allocations(iterations):
+        with torch.autograd.profiler.profile(profile_memory=True) as profile:
+            assert steerer.steer(paths, iterations=iterations).iterations == iterations
+        return sum(event.nbytes() > 0 for event in profile.kineto_results.events())
+
+    assert 0 < allocations(11) - allocations(1) <= 10 * 4  # The state, a count and a condition.
 
 
 def test_a_large_batch_is_compiled_once_for_its_blocks_and_equals_eager():

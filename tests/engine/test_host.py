@@ -69,3 +69,8 @@ def test_arrays_come_back_as_tensors_in_their_nests_and_a_gradient_is_kept():
     assert (half.tolist(), total.shape, text) == ([0.5, 0.5], torch.Size(), "text")
     assert halve((torch.ones(2, requires_grad=True), torch.ones(3)))[0].requires_grad
     assert kinds == [np.ndarray, torch.Tensor]
+
+
+def test_a_map_takes_a_single_point():
+    site = ls.fields.OccupancyMap(np.eye(20, dtype=bool), 0.1, outside="free")
+    assert site([1.5, 0.5]) == site([[1.5, 0.5]])[0] > 0

@@ -66,7 +66,7 @@ def bind_map(
 
 def grid_in(arguments: Mapping[str, Tensor], dimensions: int) -> Grid:
     """The grid that `bind_map` put in `arguments`."""
-    kind = Voxels if len(arguments["frame"]) == Voxels.FRAME_LENGTH else Grid
+    kind = Voxels if arguments["frame"].shape[0] == Voxels.FRAME_LENGTH else Grid
     if dimensions < kind.DIMENSIONS:
         raise InputError(
             f"This map needs a path in {kind.DIMENSIONS} dimensions, but got one in {dimensions}. "

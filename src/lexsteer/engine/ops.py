@@ -10,12 +10,13 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_ARRAYS = (np.ndarray, np.generic)
 _FEW_ROWS = 32
 
 
 def _either(for_tensors: Function, for_arrays: Callable[..., Any]) -> Function:
     def call(first: Any, *others: Any) -> Any:
-        return (for_tensors if isinstance(first, Tensor) else for_arrays)(first, *others)
+        return (for_arrays if isinstance(first, _ARRAYS) else for_tensors)(first, *others)
 
     either: Any = call
     typed: Function = either
@@ -52,7 +53,9 @@ def cat(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 def columns(parts: Sequence[Tensor]) -> Tensor:
     """`parts` side by side along a new last axis."""
-    return cat([part[..., None] for part in parts], -1)
+    if isinstance(parts[0], Tensor):
+        return torch.stack(list(parts), -1)
+    return np.array(parts).transpose(*range(1, parts[0].ndim + 1), 0)
 
 
 def indices(count: int, like: Tensor) -> Tensor:

@@ -87,7 +87,8 @@ def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -
             size = ops.amin(candidate_sizes, 0)
             shortest = trials[:, candidate_sizes.argmin(0), ops.indices(count, cosines)]
             # Should rounding rule out every trial, the step of the levels above still stands.
-            best, best_size = where(size < inf, shortest, best), where(size < inf, size, best_size)
+            found = size < inf
+            best, best_size = where(found, shortest, best), where(found, size, best_size)
 
         if level < levels - 1:
             granted.append(minimum(best[level], demand))

@@ -1,8 +1,10 @@
 """Inductor as a backend, with two repairs that let its C++ loop run any cost."""
 
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+from zlib import crc32
 
 import torch
 from torch.fx import GraphModule, Node
@@ -33,7 +35,9 @@ def compile_graph(module: GraphModule, inputs: list[Any], *, device_type: str) -
     # Costs must see actions rounded to the output's dtype, which inductor would skip.
     options: dict[str, Any] = {"emulate_precision_casts": True}
     # A loop is not cached unless marked. It is pure, and its body is part of the cache's key.
-    options["unsafe_marked_cacheable_functions"] = {"torch.ops.higher_order.while_loop": "1"}
+    # The mark joins that key, so code from another version of the wrapper is not taken.
+    mark = str(crc32(Path(__file__).with_name("scratch.py").read_bytes()))
+    options["unsafe_marked_cacheable_functions"] = {"torch.ops.higher_order.while_loop": mark}
     if device_type == "cpu":
         options |= _CPU_OPTIONS
     _copy_loop_inputs(module)

@@ -58,10 +58,10 @@ class ScratchWrapper(CppWrapperCpu):
             return (
                 f"(char*){whole.get_name()}.data_ptr() + {size * layout.view.get_layout().offset}"
             )
-        if type(layout) is not ir.FixedLayout or buffer.get_free_symbol_uses():
+        if type(layout) is not ir.FixedLayout:
             return None
-        array, length = f"{buffer.get_name()}_bytes", max(1, size * layout.storage_size())
-        if length > _MAX_BYTES:
+        array, length = f"{buffer.get_name()}_bytes", size * layout.storage_size()
+        if getattr(length, "free_symbols", None) or not 0 < length <= _MAX_BYTES:
             return None
         self.writeline(f"alignas(64) static thread_local char {array}[{length}];")
         return array
