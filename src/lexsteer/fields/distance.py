@@ -62,14 +62,15 @@ class VoxelDistance:
     def __call__(self, cells: NDArray[Any], resolution: float, origin: Pose) -> Grid:
         solid = np.pad(cells, 2, mode="edge")
         reach = int(np.ceil(self.max_distance / resolution + 0.5))
-        outside = squared_distances(solid, reach)
-        inside = squared_distances(~solid, _DEEPEST_VOXELS) if solid.any() else 0
-        # From centre to centre is half a voxel more than to the face between them.
-        lengths = resolution * (np.sqrt(np.arange(max(reach, _DEEPEST_VOXELS) ** 2 + 1)) - 0.5)
-        lengths = lengths.clip(max=self.max_distance)
-        table = np.concatenate([lengths, -lengths[:0:-1]], dtype=np.float32)
+        squares = squared_distances(solid, reach)
+        squares += squared_distances(~solid, _DEEPEST_VOXELS) if solid.any() else 0
+        distances = np.sqrt(squares, dtype=np.float32)
+        distances -= 0.5  # From centre to centre is half a voxel more than to the face between.
+        distances *= resolution
+        np.minimum(distances, self.max_distance, out=distances)
+        np.negative(distances, out=distances, where=solid)
         low = [corner - 2 * resolution for corner in origin]
-        return Voxels.of_distances(table.take(outside - inside), resolution, low)
+        return Voxels.of_distances(distances, resolution, low)
 
 
 def squared_distances(seeds: NDArray[np.bool_], reach: int) -> NDArray[np.int16]:
