@@ -81,8 +81,8 @@ def _risk(
 ) -> tuple[Tensor, Tensor, Tensor]:
     x, y = path[..., 0], path[..., 1]
     layers, (by_x, by_y) = bilinear(cells, frame, x, y, layer=1, is_flat_outside=True)
-    cost, guide = ops.dot(layers, weights)
-    others = [ops.zeros_like(x)] * (path.shape[-1] - 2)
+    cost, guide = ops.weighted_total(layers, weights)
+    others = [ops.zeros_like(x) for _ in range(2, path.shape[-1])]
     gradient = ops.finite_or_zero(ops.columns([by_x * weights, by_y * weights, *others]))
     # The guide is the greater. Within the target it takes the cost's value, to stay within too.
     return cost, ops.where(cost <= target, cost, guide), gradient

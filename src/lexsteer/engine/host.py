@@ -22,6 +22,7 @@ def on_host(function: Function) -> Function:
     Its arrays come back as tensors. Compiled, vmapped, on a GPU or with a gradient to track, a
     tensor has no such view, and the function runs on PyTorch.
     """
+    on_views = np.errstate(all="ignore")(function)  # As in PyTorch, 1 / 0 is simply infinite.
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
@@ -31,8 +32,7 @@ def on_host(function: Function) -> Function:
             views = _converted(arguments, Tensor, Tensor.numpy)
         except (RuntimeError, TypeError):
             return function(*arguments)
-        with np.errstate(all="ignore"):  # As in PyTorch, 1 / 0 is simply infinite.
-            return _converted([function(*views)], (np.ndarray, np.generic), _tensor_of)[0]
+        return _converted([on_views(*views)], (np.ndarray, np.generic), _tensor_of)[0]
 
     return cast(Function, call)
 

@@ -35,6 +35,7 @@ sqrt = _either(torch.sqrt, np.sqrt)
 floor = _either(torch.floor, np.floor)
 zeros_like = _either(torch.zeros_like, lambda array: np.zeros(array.shape, array.dtype))
 double = _either(torch.Tensor.double, lambda array: array.astype(np.float64, copy=False))
+long = _either(torch.Tensor.long, lambda array: array.astype(np.intp))
 
 
 def cast(tensor: Tensor, dtype: Any) -> Tensor:
@@ -65,9 +66,7 @@ def indices(count: int, like: Tensor) -> Tensor:
 
 def as_index(places: Tensor) -> Tensor:
     """`places`, which are zero or more, rounded down. NaN gives 0."""
-    if isinstance(places, Tensor):
-        return finite_or_zero(places).long()
-    return np.fmax(places, 0).astype(np.intp)
+    return long(finite_or_zero(places) if isinstance(places, Tensor) else np.fmax(places, 0))
 
 
 def take(rows: Tensor, index: Tensor) -> Tensor:
@@ -114,6 +113,11 @@ def total(values: Tensor) -> Tensor:
     if isinstance(values, Tensor):
         return values.sum(-1)
     return values @ _ones(values.shape[-1], values.dtype)
+
+
+def weighted_total(values: Tensor, weights: Tensor) -> Tensor:
+    """`dot` with one row of `weights` for all."""
+    return dot(values, weights) if isinstance(values, Tensor) else values @ weights
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:

@@ -92,7 +92,7 @@ def bilinear(
     across, up = inner_column - ops.floor(inner_column), inner_row - ops.floor(inner_row)
 
     # A NaN is given a cell too, and its values still come out as NaN.
-    stride = ops.as_index(width)
+    stride = ops.long(width)
     below = ops.as_index(inner_column) + ops.as_index(inner_row) * stride
     above = below + stride
     corners = (below, below + 1, above, above + 1)
