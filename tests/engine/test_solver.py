@@ -55,6 +55,15 @@ def test_zero_parallel_and_opposed_gradients_match_the_oracle(seed):
     np.testing.assert_allclose(single, expected, rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.parametrize("count", [0, 200])
+def test_a_batch_of_many_small_problems_matches_the_oracle(count):
+    random = np.random.default_rng(0)
+    gradients, required = random.normal(size=(count, 4, 5)), random.uniform(0, 2, (count, 3))
+    expected = [oracle_direction(*case) for case in zip(gradients, required, strict=True)]
+    found = ls.barrier_direction(gradients, required)
+    np.testing.assert_allclose(found, np.reshape(expected, (count, 5)), rtol=1e-4, atol=1e-5)
+
+
 def test_two_levels_follow_the_closed_form():
     top, lower = torch.randn(2, 50, 7, dtype=torch.float64)
     required = torch.rand(50, dtype=torch.float64)

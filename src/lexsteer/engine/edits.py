@@ -10,12 +10,13 @@ from torch import Tensor
 
 from lexsteer.engine import checks, ops
 from lexsteer.engine.errors import InputError
-from lexsteer.engine.host import on_host
+from lexsteer.engine.host import keeps_its_views, on_host
 from lexsteer.engine.ops import amax, cat, dot, matmul, sqrt, where
 
 _STOPPED = 1e-3  # of a path's longest tangent
 
 
+@keeps_its_views
 class Subspace(NamedTuple):
     """An edit, laid out for one horizon. Parameters are `(..., K, C)` for rows `(..., T, C)`.
 

@@ -5,7 +5,7 @@ A function marked `on_host` is written once for both libraries. It may use opera
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -13,7 +13,9 @@ import torch
 from torch import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Kind = TypeVar("Kind", bound=type)
 _NESTS = (tuple, list)
+_kinds_that_keep: set[type] = set()
 
 
 def on_host(function: Function) -> Function:
@@ -37,12 +39,25 @@ def on_host(function: Function) -> Function:
     return cast(Function, call)
 
 
+def keeps_its_views(kind: Kind) -> Kind:
+    """Mark a small named tuple that every iteration passes, so its views are made only once."""
+    _kinds_that_keep.add(kind)
+    return kind
+
+
+@lru_cache(maxsize=16)
+def _kept_views(nest: tuple[Any, ...]) -> Any:
+    return _converted(nest, Tensor, Tensor.numpy)
+
+
 def _converted(nest: Any, kind: Any, convert: Callable[[Any], Any]) -> Any:
     """PyTorch's `tree_map` would take longer than the functions that this serves."""
     items = []
     for item in nest:
         if isinstance(item, kind):
             item = convert(item)
+        elif type(item) in _kinds_that_keep:
+            item = _kept_views(item)
         elif isinstance(item, _NESTS):
             item = _converted(item, kind, convert)
         items.append(item)

@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ARRAYS = (np.ndarray, np.generic)
 _FEW_ROWS = 32
+_MANY_SETS = 8  # for each number in a row
 
 
 def _either(for_tensors: Function, for_arrays: Callable[..., Any]) -> Function:
@@ -59,6 +60,13 @@ def columns(parts: Sequence[Tensor]) -> Tensor:
     return np.array(parts).transpose(*range(1, parts[0].ndim + 1), 0)
 
 
+def einsum(equation: str, left: Tensor, right: Tensor) -> Tensor:
+    """`einsum` of either library."""
+    contract: Any = torch.einsum if isinstance(left, Tensor) else np.einsum
+    result: Tensor = contract(equation, left, right)
+    return result
+
+
 def indices(count: int, like: Tensor) -> Tensor:
     """0 up to `count` - 1, where `like` is."""
     return torch.arange(count, device=like.device) if isinstance(like, Tensor) else np.arange(count)
@@ -72,6 +80,14 @@ def as_index(places: Tensor) -> Tensor:
 def take(rows: Tensor, index: Tensor) -> Tensor:
     """`rows[:, index]`."""
     return rows[:, index] if isinstance(rows, Tensor) else rows.take(index, 1)
+
+
+def pick(options: Tensor, index: Tensor) -> Tensor:
+    """From `options` `(K, S, M)`, the one that `index` `(M,)` names for each column: `(K, M)`."""
+    each = indices(len(index), options)
+    if isinstance(options, Tensor):
+        return options[:, index, each]
+    return take(options.reshape(len(options), -1), index * len(index) + each)
 
 
 def finite_or_zero(tensor: Tensor) -> Tensor:
@@ -96,6 +112,22 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     if torch.compiler.is_compiling():
         return (left[..., None] * right[..., None, :, :]).sum(-2)
     return left @ right
+
+
+def gram(rows: Tensor) -> Tensor:
+    """The dot products `(M, L, L)` among each set of `rows` `(M, L, P)`."""
+    if isinstance(rows, Tensor) or len(rows) < _MANY_SETS * rows.shape[2]:
+        return matmul(rows, rows.swapaxes(1, 2))
+    # One pass along the sets beats a BLAS call for each, and leaves them last in memory.
+    by_set = np.ascontiguousarray(rows.transpose(1, 2, 0))
+    return np.einsum("ipm,jpm->ijm", by_set, by_set).transpose(2, 1, 0)
+
+
+def diagonals(squares: Tensor) -> Tensor:
+    """`(M, L)` of `(M, L, L)`."""
+    if isinstance(squares, Tensor):  # Compiled, a slice fuses with its neighbours.
+        return squares.flatten(1)[:, :: squares.shape[1] + 1]
+    return squares.diagonal(0, 1, 2)
 
 
 def running_sum(rows: Tensor) -> Tensor:

@@ -8,9 +8,11 @@ from torch import Tensor
 
 from lexsteer.engine import ops
 from lexsteer.engine.arrays import constant
+from lexsteer.engine.host import keeps_its_views
 from lexsteer.engine.objective import Objective
 
 
+@keeps_its_views
 class Order(NamedTuple):
     """Targets and tolerances `(L,)`, highest priority first. Methods take costs `(..., L)`."""
 

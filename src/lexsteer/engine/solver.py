@@ -25,10 +25,8 @@ def unit_gram(gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
     All are float64. A zero gradient has zeros for all three.
     """
-    precise, levels = ops.double(gradients), gradients.shape[1]
-    gram = ops.matmul(precise, precise.swapaxes(1, 2))
-    diagonal = gram.reshape(len(gram), levels**2)[:, :: levels + 1]
-    lengths = finite_or_zero(sqrt(diagonal))
+    gram = ops.gram(ops.double(gradients))
+    lengths = finite_or_zero(sqrt(ops.diagonals(gram)))
     inverses = finite_or_zero(1 / lengths)
     return finite_or_zero(gram * inverses[:, :, None] * inverses[:, None]), lengths, inverses
 
@@ -44,7 +42,7 @@ def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -
         room: `(M, L)`. Level k may add at most `room_k`^2 to the squared length that the levels
             above it need, so nearly opposed gradients cannot blow the step up. None is no limit.
     """
-    count, levels = demands.shape
+    levels = demands.shape[1]
     # Candidates come last here, since work along a short last axis is slow. A vector is 2L
     # numbers: its dot products with the u_k, then its weights on them.
     gram, each = cosines.swapaxes(0, 2), ops.indices(levels, cosines)
@@ -85,7 +83,7 @@ def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -
             as_good = allowed & (reached >= ops.amax(reached, 0) - slack)
             candidate_sizes = where(as_good, trial_sizes, inf)
             size = ops.amin(candidate_sizes, 0)
-            shortest = trials[:, candidate_sizes.argmin(0), ops.indices(count, cosines)]
+            shortest = ops.pick(trials, candidate_sizes.argmin(0))
             # Should rounding rule out every trial, the step of the levels above still stands.
             found = size < inf
             best, best_size = where(found, shortest, best), where(found, size, best_size)

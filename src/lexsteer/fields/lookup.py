@@ -85,8 +85,8 @@ def bilinear(
     `is_flat_outside` saves work for a grid whose `slope_outside` is known to be zero.
     """
     x0, y0, cos, sin, last_column, last_row, width, slope, _ = frame
-    x, y = x - x0, y - y0
-    column, row = cos * x + sin * y, cos * y - sin * x
+    is_turned = not ops.can_branch_on(sin) or sin != 0  # Most maps are not.
+    column, row = _turned(x - x0, y - y0, cos, -sin if is_turned else None)
     inner_column = ops.minimum(ops.at_least(column, 0), last_column)
     inner_row = ops.minimum(ops.at_least(row, 0), last_row)
     across, up = inner_column - ops.floor(inner_column), inner_row - ops.floor(inner_row)
@@ -110,7 +110,12 @@ def bilinear(
         values = values + slope * distance
         rate = finite_or_zero(slope / distance)
         by_column, by_row = by_column + rate * past_column, by_row + rate * past_row
-    return values, [cos * by_column - sin * by_row, sin * by_column + cos * by_row]
+    return values, _turned(by_column, by_row, cos, sin if is_turned else None)
+
+
+def _turned(x: Tensor, y: Tensor, cos: Tensor, sin: Tensor | None) -> list[Tensor]:
+    """Turned and scaled by `cos` and `sin`, where None is a `sin` of zero."""
+    return [cos * x, cos * y] if sin is None else [cos * x - sin * y, sin * x + cos * y]
 
 
 _bilinear_on_host = on_host(bilinear)

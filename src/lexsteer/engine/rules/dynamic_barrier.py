@@ -7,7 +7,7 @@ from lexsteer.engine import checks
 from lexsteer.engine.arrays import ArrayT, to_kind, to_tensor
 from lexsteer.engine.errors import InputError
 from lexsteer.engine.host import on_host
-from lexsteer.engine.ops import cat, finite_or_zero, matmul
+from lexsteer.engine.ops import cat, einsum, finite_or_zero
 from lexsteer.engine.problem import Problem
 from lexsteer.engine.rules.rule import Rule, Search, above_target
 from lexsteer.engine.solver import MAX_GUIDED_LEVELS, ordered_step, unit_gram
@@ -84,10 +84,15 @@ def barrier_direction(gradients: ArrayT, required: ArrayT) -> ArrayT:
     flat = finite_or_zero(rows.reshape(count, levels, size)).double()
     pull = flat.new_ones(count, 1)
     weights = _multipliers(flat, demands.reshape(count, levels - 1), pull)
-    direction = matmul(weights[:, None], flat).view(*batch, size)
+    direction = _weighted_sum(weights, flat).view(*batch, size)
     dtype = rows.dtype if rows.is_floating_point() else torch.float64
     result: ArrayT = to_kind(direction.to(dtype), gradients)
     return result
+
+
+@on_host
+def _weighted_sum(weights: Tensor, gradients: Tensor) -> Tensor:
+    return einsum("ml,mlp->mp", weights, gradients)
 
 
 @on_host
