@@ -8,6 +8,7 @@ import lexsteer as ls
 from lexsteer.engine import host
 from lexsteer.engine.binding import Candidates
 from lexsteer.engine.refinement import refine
+from lexsteer.fields import lookup
 
 RULES = [
     ls.rules.ScaleFree(),
@@ -74,3 +75,18 @@ def test_arrays_come_back_as_tensors_in_their_nests_and_a_gradient_is_kept():
 def test_a_map_takes_a_single_point():
     site = ls.fields.OccupancyMap(np.eye(20, dtype=bool), 0.1, outside="free")
     assert site([1.5, 0.5]) == site([[1.5, 0.5]])[0] > 0
+
+
+def test_robots_with_their_own_maps_are_looked_up_together(monkeypatch):
+    """A branch on a value would send vmap to its fallback, which loops over the robots."""
+    calls, look_up = [], lookup._bilinear_on_host
+    monkeypatch.setattr(lookup, "_bilinear_on_host", lambda *a: calls.append(1) or look_up(*a))
+
+    def calls_for(robots):
+        sites = [ls.fields.OccupancyMap(np.eye(20, dtype=bool), 0.1) for _ in range(robots)]
+        walls = ls.Objective("walls", ls.costs.Clearance(ls.fields.stack(sites)))
+        calls.clear()
+        ls.Steerer([walls], max_step=0.1, iterations=0).steer(torch.rand(robots, 3, 6, 2))
+        return len(calls)
+
+    assert calls_for(5) == calls_for(2) > 0

@@ -85,7 +85,8 @@ def bilinear(
     `is_flat_outside` saves work for a grid whose `slope_outside` is known to be zero.
     """
     x0, y0, cos, sin, last_column, last_row, width, slope, _ = frame
-    is_turned = not ops.can_branch_on(sin) or sin != 0  # Most maps are not.
+    # Most maps are not turned. A tensor cannot be asked, since it may be compiled or vmapped.
+    is_turned = isinstance(sin, Tensor) or sin != 0
     column, row = _turned(x - x0, y - y0, cos, -sin if is_turned else None)
     inner_column = ops.minimum(ops.at_least(column, 0), last_column)
     inner_row = ops.minimum(ops.at_least(row, 0), last_row)
