@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lexsteer import adapters, costs, decoders, edits, fields, navigation, recording, rules
     from lexsteer.config import load_steerer
-    from lexsteer.engine.cascade import select
-    from lexsteer.engine.context import FromContext, per_robot
-    from lexsteer.engine.decision import Call, Decision, Refinement
-    from lexsteer.engine.errors import (
+    from lexsteer.core.cascade import select
+    from lexsteer.core.context import FromContext, per_robot
+    from lexsteer.core.decision import Call, Decision, Refinement
+    from lexsteer.core.errors import (
         CostError,
         InputError,
         LexsteerError,
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
         UnreachableError,
         ViolationError,
     )
-    from lexsteer.engine.objective import Objective
-    from lexsteer.engine.rules.dynamic_barrier import barrier_direction
-    from lexsteer.engine.sampling import Window, sample_flow
-    from lexsteer.engine.steerer import Steerer
+    from lexsteer.core.objective import Objective
+    from lexsteer.core.rules.dynamic_barrier import barrier_direction
     from lexsteer.plotting import plot
+    from lexsteer.sampling import Window, sample_flow
+    from lexsteer.steerer import Steerer
 
 __version__ = "0.2.0"
 __all__ = [
@@ -60,10 +60,10 @@ __all__ = [
 # Where each name lives. The others in `__all__` are submodules.
 _HOMES = {
     "config": ("load_steerer",),
-    "engine.cascade": ("select",),
-    "engine.context": ("FromContext", "per_robot"),
-    "engine.decision": ("Call", "Decision", "Refinement"),
-    "engine.errors": (
+    "core.cascade": ("select",),
+    "core.context": ("FromContext", "per_robot"),
+    "core.decision": ("Call", "Decision", "Refinement"),
+    "core.errors": (
         "CostError",
         "InputError",
         "LexsteerError",
@@ -71,10 +71,10 @@ _HOMES = {
         "UnreachableError",
         "ViolationError",
     ),
-    "engine.objective": ("Objective",),
-    "engine.rules.dynamic_barrier": ("barrier_direction",),
-    "engine.sampling": ("Window", "sample_flow"),
-    "engine.steerer": ("Steerer",),
+    "core.objective": ("Objective",),
+    "core.rules.dynamic_barrier": ("barrier_direction",),
+    "sampling": ("Window", "sample_flow"),
+    "steerer": ("Steerer",),
     "plotting": ("plot",),
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 MAX_BYTES = 500_000_000
 

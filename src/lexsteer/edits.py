@@ -1,5 +1,5 @@
 """What is edited: the chunk's own numbers, or a spline through the path."""
 
-from lexsteer.engine.edits import Direct, Edit, Spline
+from lexsteer.core.edits import Direct, Edit, Spline
 
 __all__ = ["Direct", "Edit", "Spline"]

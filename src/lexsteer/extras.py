@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from lexsteer.engine.errors import LexsteerError
+from lexsteer.core.errors import LexsteerError
 
 _NEED_PYTHON_3_12 = ("lerobot", "libero")
 

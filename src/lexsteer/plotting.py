@@ -14,13 +14,13 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.transforms import Affine2D
 
+from lexsteer.core.arrays import to_numpy
+from lexsteer.core.context import Context
+from lexsteer.core.decision import Decision
+from lexsteer.core.errors import InputError
 from lexsteer.costs import Clearance, FootprintRisk, KeepOut
 from lexsteer.costs.maps import resolve_map
 from lexsteer.costs.region import RegionCost
-from lexsteer.engine.arrays import to_numpy
-from lexsteer.engine.context import Context
-from lexsteer.engine.decision import Decision
-from lexsteer.engine.errors import InputError
 from lexsteer.fields import Field, OccupancyMap, Stack, Volume
 
 _DROPPED_COLOURS = ("#d1495b", "#edae49", "#9c6ade", "#8d6e63")

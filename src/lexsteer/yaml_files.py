@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 MAX_BYTES = 1_000_000
 _MAX_VALUES = 1_000_000  # after aliases are expanded

@@ -10,12 +10,12 @@ from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from diffusers.schedulers.scheduling_ddpm import DDPMScheduler
 from torch import Tensor
 
-from lexsteer.engine import checks
-from lexsteer.engine.decision import Decision
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.ops import where_rows
-from lexsteer.engine.sampling import Step, Window
-from lexsteer.engine.steerer import Steerer, Values
+from lexsteer.core import checks
+from lexsteer.core.arrays import where_rows
+from lexsteer.core.decision import Decision
+from lexsteer.core.errors import InputError
+from lexsteer.sampling import Step, Window
+from lexsteer.steerer import Steerer, Values
 
 ContextSource = Mapping[str, Any] | Callable[[], Mapping[str, Any]] | None
 

@@ -14,19 +14,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lexsteer.adapters.diffusers import ContextSource
+from lexsteer.core import checks
+from lexsteer.core.arrays import to_tensor, where_rows
+from lexsteer.core.context import PerRobot, per_robot
+from lexsteer.core.decision import Decision
+from lexsteer.core.errors import InputError
+from lexsteer.core.objective import Objective
 from lexsteer.costs import GoalDistance
 from lexsteer.decoders import Deltas
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import to_tensor
-from lexsteer.engine.context import PerRobot, per_robot
-from lexsteer.engine.decision import Decision
-from lexsteer.engine.edits import Spline
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.objective import Objective
-from lexsteer.engine.ops import where_rows
-from lexsteer.engine.steerer import Steerer
+from lexsteer.edits import Spline
 from lexsteer.navigation import reencode_goal, to_workspace
 from lexsteer.navigation.objectives import PROGRESS_TOLERANCE
+from lexsteer.steerer import Steerer
 
 _METRES_PER_UNIT = 0.25
 _SHORTEST_PLAN = 0.5  # NavDP turns a plan that ends nearer than this into standing still

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexsteer.engine import checks
-from lexsteer.engine.decision import Decision
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.steerer import Steerer
+from lexsteer.core import checks
+from lexsteer.core.decision import Decision
+from lexsteer.core.errors import InputError
+from lexsteer.steerer import Steerer
 
 MAX_CANDIDATES = 256
 

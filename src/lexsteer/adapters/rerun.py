@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from lexsteer import fields
+from lexsteer.core.arrays import to_numpy
+from lexsteer.core.context import Context
+from lexsteer.core.decision import Call, Decision
 from lexsteer.costs import FootprintRisk
 from lexsteer.costs.maps import resolve_map
 from lexsteer.costs.region import RegionCost
-from lexsteer.engine.arrays import to_numpy
-from lexsteer.engine.context import Context
-from lexsteer.engine.decision import Call, Decision
 from lexsteer.extras import require_extra
 
 require_extra("rerun", "rerun")

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from lexsteer.cli import bench, demo, replay, serve, steer, train
-from lexsteer.engine.errors import LexsteerError
+from lexsteer.core.errors import LexsteerError
 
 app = typer.Typer(
     help="Make a frozen diffusion or flow-matching robot policy obey costs in priority order.",

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from lexsteer.cli.output import print_table, progress_bars
-from lexsteer.engine.errors import InputError, LexsteerError
+from lexsteer.core.errors import InputError, LexsteerError
 
 
 def bench(

@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from lexsteer.cli.output import check_writable, print_table, progress_bars
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 Number = TypeVar("Number", int, float)
 

@@ -8,7 +8,7 @@ import typer
 
 import lexsteer as ls
 from lexsteer.cli.output import check_writable
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 RecordOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Append every decision to this recording.")

@@ -9,7 +9,7 @@ from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -10,7 +10,7 @@ import typer
 import lexsteer as ls
 from lexsteer.cli.observers import RecordOption, open_observers
 from lexsteer.cli.output import check_writable, decision_summary
-from lexsteer.engine.errors import InputError, ViolationError
+from lexsteer.core.errors import InputError, ViolationError
 
 _UNFIT = 3  # The exit status when no candidate may be executed. 1 and 2 are faults in the input.
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from lexsteer.cli.output import check_writable
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 
 class Policy(StrEnum):

@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 
 def import_beside(path: str, folder: Path) -> Any:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from lexsteer import costs, decoders, edits, rules
 from lexsteer.config.imports import import_beside
 from lexsteer.config.maps import read_map
+from lexsteer.core import checks
+from lexsteer.core.context import FromContext
+from lexsteer.core.errors import InputError
 from lexsteer.costs.region import RegionCost
 from lexsteer.costs.shapes import ARGUMENT_NAMES
-from lexsteer.engine import checks
-from lexsteer.engine.context import FromContext
-from lexsteer.engine.errors import InputError
 from lexsteer.yaml_files import Place, PlacedError, YamlFile
 
 

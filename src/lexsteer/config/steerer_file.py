@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, Strict
 
 from lexsteer.config.parts import COSTS, DECODERS, EDITS, RULES, PartBuilder
-from lexsteer.engine.objective import Objective
-from lexsteer.engine.steerer import Steerer
+from lexsteer.core.objective import Objective
+from lexsteer.steerer import Steerer
 from lexsteer.yaml_files import YamlFile
 
 Number = Annotated[float, Strict(), Field(allow_inf_nan=False)]

@@ -1,5 +1,7 @@
 """Ready costs, in workspace units. Any tensor argument may be an `ls.FromContext`."""
 
+from lexsteer.core.cost import Cost, GuidedCost, joint_guide
+from lexsteer.core.cost import FunctionCost as Function
 from lexsteer.costs.clearance import Clearance, KeepIn, KeepOut
 from lexsteer.costs.coverage import DistanceOn
 from lexsteer.costs.footprint import FootprintRisk
@@ -7,8 +9,6 @@ from lexsteer.costs.motion import AccelerationLimit, JointSpeed, SpeedLimit, Spe
 from lexsteer.costs.path import GoalDistance, PathLength, Smoothness
 from lexsteer.costs.reference import Consistency, FollowPath
 from lexsteer.costs.upright import Upright
-from lexsteer.engine.cost import Cost, GuidedCost, joint_guide
-from lexsteer.engine.cost import FunctionCost as Function
 
 __all__ = [
     "AccelerationLimit",

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from lexsteer.core import checks
+from lexsteer.core.context import FromContext
+from lexsteer.core.cost import joint_guide
 from lexsteer.costs.contact import Stretches, nearest_distances
 from lexsteer.costs.region import RegionCost
 from lexsteer.costs.segments import subdivided, with_lead_in
-from lexsteer.engine import checks
-from lexsteer.engine.context import FromContext
-from lexsteer.engine.cost import joint_guide
 
 
 class _RoundRobotCost(RegionCost):

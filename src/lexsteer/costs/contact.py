@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lexsteer.engine.ops import finite_or_zero
+from lexsteer.core.ops import finite_or_zero
 
 FAR = 1e6
 """The distance to a region that is empty."""

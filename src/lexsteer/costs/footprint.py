@@ -5,12 +5,12 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from lexsteer.core import checks, ops
+from lexsteer.core.context import Arguments, Context
+from lexsteer.core.cost import SlopedCost
+from lexsteer.core.errors import InputError
+from lexsteer.core.host import on_host
 from lexsteer.costs.maps import bind_map, check_map, grid_in
-from lexsteer.engine import checks, ops
-from lexsteer.engine.context import Arguments, Context
-from lexsteer.engine.cost import SlopedCost
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.host import on_host
 from lexsteer.fields.lookup import bilinear
 from lexsteer.fields.risk import Footprint, RiskField
 

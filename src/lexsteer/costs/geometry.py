@@ -13,7 +13,7 @@ Coordinates come first, since sums over a short last axis are slow. Segments are
 import torch
 from torch import Tensor
 
-from lexsteer.engine.ops import finite_or_zero
+from lexsteer.core.ops import finite_or_zero
 
 _DEAD_CENTRE = 1e-4  # of a sphere's radius
 _STILL = 1e-15  # stands in for no travel along an axis, so that nothing is 0 / 0

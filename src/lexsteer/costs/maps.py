@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lexsteer.core.context import Arguments, Context, FromContext
+from lexsteer.core.errors import InputError
 from lexsteer.costs.contact import Contact, Stretches
-from lexsteer.engine.context import Arguments, Context, FromContext
-from lexsteer.engine.errors import InputError
 from lexsteer.fields.grid import Stack
 from lexsteer.fields.lookup import Grid, Voxels
 

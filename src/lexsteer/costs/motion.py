@@ -6,12 +6,12 @@ Waypoints are `dt` seconds apart. Where `dt` may be left out, they have the deco
 import torch
 from torch import Tensor
 
+from lexsteer.core import checks
+from lexsteer.core.context import TIMES, FromContext
+from lexsteer.core.cost import GuidedCost, joint_guide
+from lexsteer.core.errors import InputError
 from lexsteer.costs.contact import FAR
 from lexsteer.costs.segments import clock_of, step_changes, velocities, with_lead_in
-from lexsteer.engine import checks
-from lexsteer.engine.context import TIMES, FromContext
-from lexsteer.engine.cost import GuidedCost, joint_guide
-from lexsteer.engine.errors import InputError
 
 # At the edge of a slow zone, stepping out by 1 cm mends as much as slowing by 0.1 m/s.
 _STEPPING_OUT_SECONDS = 0.1

@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
+from lexsteer.core.context import FromContext
+from lexsteer.core.cost import Cost
+from lexsteer.core.errors import InputError
 from lexsteer.costs.segments import step_changes, with_lead_in
-from lexsteer.engine.context import FromContext
-from lexsteer.engine.cost import Cost
-from lexsteer.engine.errors import InputError
 
 _GOAL = FromContext("goal")
 

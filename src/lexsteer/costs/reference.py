@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from lexsteer.core import checks
+from lexsteer.core.context import Arguments, Context, FromContext
+from lexsteer.core.cost import Cost
+from lexsteer.core.errors import InputError
+from lexsteer.core.objective import Objective
 from lexsteer.costs import geometry
 from lexsteer.costs.clearance import Clearance, KeepIn
 from lexsteer.costs.footprint import FootprintRisk
-from lexsteer.engine import checks
-from lexsteer.engine.context import Arguments, Context, FromContext
-from lexsteer.engine.cost import Cost
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.objective import Objective
 
 _REFERENCE = FromContext("reference")
 _PREVIOUS = FromContext("previous_path")

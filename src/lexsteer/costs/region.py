@@ -8,15 +8,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from lexsteer.core import checks
+from lexsteer.core.arrays import to_numpy
+from lexsteer.core.context import TIMES, Arguments, Context, FromContext
+from lexsteer.core.cost import GuidedCost
+from lexsteer.core.errors import InputError
 from lexsteer.costs.contact import FAR, Contact, Stretches
 from lexsteer.costs.maps import bind_map, check_map, grid_in, map_contact
 from lexsteer.costs.segments import clock_of
 from lexsteer.costs.shapes import ARGUMENT_NAMES, HALF_SPACES, KINDS, SPHERES, ShapeKind
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import to_numpy
-from lexsteer.engine.context import TIMES, Arguments, Context, FromContext
-from lexsteer.engine.cost import GuidedCost
-from lexsteer.engine.errors import InputError
 from lexsteer.fields.occupancy import OccupancyMap
 from lexsteer.fields.volume import Volume
 

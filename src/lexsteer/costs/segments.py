@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from lexsteer.engine.context import LEAD_TIME, TIMES
-from lexsteer.engine.errors import InputError
+from lexsteer.core.context import LEAD_TIME, TIMES
+from lexsteer.core.errors import InputError
 
 _INSTANT = 1e-6
 

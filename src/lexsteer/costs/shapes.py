@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from lexsteer.core.arrays import to_tensor
+from lexsteer.core.context import Arguments
+from lexsteer.core.errors import InputError
 from lexsteer.costs import geometry
 from lexsteer.costs.contact import FAR, Contact, Stretches
-from lexsteer.engine.arrays import to_tensor
-from lexsteer.engine.context import Arguments
-from lexsteer.engine.errors import InputError
 
 
 class Measure(NamedTuple):

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from lexsteer.engine.cost import GuidedCost, joint_guide
-from lexsteer.engine.errors import InputError
+from lexsteer.core.cost import GuidedCost, joint_guide
+from lexsteer.core.errors import InputError
 
 
 class Upright(GuidedCost):

@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lexsteer.core import checks
+from lexsteer.core.arrays import to_tensor
+from lexsteer.core.errors import InputError
+from lexsteer.core.ops import matmul
 from lexsteer.decoders.urdf import Robot
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import to_tensor
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.ops import matmul
 from lexsteer.fields.sensors import checked_rigid
 
 

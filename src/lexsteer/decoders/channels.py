@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lexsteer.engine import checks
-from lexsteer.engine.context import Arguments, FromContext
-from lexsteer.engine.decoder import LinearDecoder, check_origin
-from lexsteer.engine.errors import InputError
+from lexsteer.core import checks
+from lexsteer.core.context import Arguments, FromContext
+from lexsteer.core.decoder import LinearDecoder, check_origin
+from lexsteer.core.errors import InputError
 
 HEADING = FromContext("heading", required=False)
 """The robot's yaw in radians, counter-clockwise from the workspace's x axis."""

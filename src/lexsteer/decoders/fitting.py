@@ -8,11 +8,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from lexsteer.core import checks
+from lexsteer.core.arrays import Array, to_numpy, to_tensor
+from lexsteer.core.errors import InputError
 from lexsteer.decoders.lagged import Lagged
 from lexsteer.decoders.positions import Deltas
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, to_numpy, to_tensor
-from lexsteer.engine.errors import InputError
 
 _HELD_OUT = 1 / 3
 _MAX_WINDOWS = 20_000

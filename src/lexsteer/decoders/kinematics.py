@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lexsteer.core import checks
+from lexsteer.core.arrays import Array, to_tensor
+from lexsteer.core.context import Arguments, FromContext
+from lexsteer.core.decoder import Decoder
+from lexsteer.core.errors import InputError
 from lexsteer.decoders.arm import Arm
 from lexsteer.decoders.urdf import Robot
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, to_tensor
-from lexsteer.engine.context import Arguments, FromContext
-from lexsteer.engine.decoder import Decoder
-from lexsteer.engine.errors import InputError
 
 _STATE = FromContext("state", required=False)
 # A joint's usual value may be this far beyond its limit, in radians or metres, before the units

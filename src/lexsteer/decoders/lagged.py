@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lexsteer.core.arrays import to_numpy, to_tensor
+from lexsteer.core.context import Arguments, Context, FromContext
+from lexsteer.core.decoder import ORIGIN
+from lexsteer.core.errors import InputError
+from lexsteer.core.ops import matmul
 from lexsteer.decoders.channels import HEADING, ChannelDecoder
-from lexsteer.engine.arrays import to_numpy, to_tensor
-from lexsteer.engine.context import Arguments, Context, FromContext
-from lexsteer.engine.decoder import ORIGIN
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.ops import matmul
 
 _MOTION = FromContext("motion")
 

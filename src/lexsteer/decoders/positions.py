@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from lexsteer.core import checks
+from lexsteer.core.context import Arguments
+from lexsteer.core.decoder import ORIGIN, check_origin
+from lexsteer.core.ops import running_sum
 from lexsteer.decoders.channels import HEADING, ChannelDecoder
-from lexsteer.engine import checks
-from lexsteer.engine.context import Arguments
-from lexsteer.engine.decoder import ORIGIN, check_origin
-from lexsteer.engine.ops import running_sum
 
 
 class Deltas(ChannelDecoder):

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import torch
 from torch import Tensor
 
-from lexsteer.engine import checks
-from lexsteer.engine.errors import InputError
+from lexsteer.core import checks
+from lexsteer.core.errors import InputError
 from lexsteer.extras import require_extra
 
 MAX_BYTES = 10_000_000

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, to_tensor, working_dtype
-from lexsteer.engine.errors import InputError
+from lexsteer.core import checks
+from lexsteer.core.arrays import Array, to_tensor, working_dtype
+from lexsteer.core.errors import InputError
 from lexsteer.fields.lookup import Grid, Pose
 
 MAX_CELLS = 8192 * 8192

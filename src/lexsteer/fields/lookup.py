@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lexsteer.engine import ops
-from lexsteer.engine.host import on_host
-from lexsteer.engine.ops import cast, finite_or_zero
+from lexsteer.core import ops
+from lexsteer.core.host import on_host
+from lexsteer.core.ops import cast, finite_or_zero
 
 Pose = tuple[float, float, float]
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array
-from lexsteer.engine.errors import InputError
+from lexsteer.core import checks
+from lexsteer.core.arrays import Array
+from lexsteer.core.errors import InputError
 from lexsteer.fields.distance import SignedDistance
 from lexsteer.fields.grid import Field, Recipe
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import to_numpy, to_tensor
-from lexsteer.engine.errors import InputError
+from lexsteer.core import checks
+from lexsteer.core.arrays import to_numpy, to_tensor
+from lexsteer.core.errors import InputError
 from lexsteer.fields.grid import refuse_large
 from lexsteer.fields.occupancy import OccupancyMap
 

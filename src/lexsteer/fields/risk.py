@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array
-from lexsteer.engine.errors import InputError
+from lexsteer.core import checks
+from lexsteer.core.arrays import Array
+from lexsteer.core.errors import InputError
 from lexsteer.fields.distance import signed_distance
 from lexsteer.fields.grid import Field, Recipe
 from lexsteer.fields.lookup import Grid, Pose

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
 
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 from lexsteer.fields.grid import MAX_CELLS, refuse_large
 from lexsteer.fields.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap, Verdict
 from lexsteer.yaml_files import YamlFile

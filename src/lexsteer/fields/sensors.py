@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexsteer.engine.arrays import Array, to_numpy, to_tensor
-from lexsteer.engine.errors import InputError, SensorError
+from lexsteer.core.arrays import Array, to_numpy, to_tensor
+from lexsteer.core.errors import InputError, SensorError
 
 MAX_POINTS = 20_000_000
 _FURTHEST_LIKELY_DEPTH = 100.0

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, to_numpy, to_tensor
-from lexsteer.engine.errors import InputError, SensorError
+from lexsteer.core import checks
+from lexsteer.core.arrays import Array, to_numpy, to_tensor
+from lexsteer.core.errors import InputError, SensorError
 from lexsteer.fields.distance import MAX_REACH, VoxelDistance
 from lexsteer.fields.grid import Field, Recipe, refuse_large
 from lexsteer.fields.sensors import DepthImage, checked_cloud

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import ArrayT, to_kind, to_tensor
+from lexsteer.core import checks
+from lexsteer.core.arrays import ArrayT, to_kind, to_tensor
 
 
 def reencode_goal(goal: ArrayT, reach: float = 10.0) -> ArrayT:

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array, to_numpy, to_tensor
-from lexsteer.engine.errors import InputError, SensorError, UnreachableError, ViolationError
+from lexsteer.core import checks
+from lexsteer.core.arrays import Array, to_numpy, to_tensor
+from lexsteer.core.errors import InputError, SensorError, UnreachableError, ViolationError
 from lexsteer.navigation.poses import (
     Floats,
     checked_point,

@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
+from lexsteer.core.context import Arguments, Context
+from lexsteer.core.cost import Cost
+from lexsteer.core.objective import Objective
 from lexsteer.costs import FootprintRisk
 from lexsteer.costs.maps import bind_map, grid_in
-from lexsteer.engine.context import Arguments, Context
-from lexsteer.engine.cost import Cost
-from lexsteer.engine.objective import Objective
 from lexsteer.fields.risk import RiskField
 
 PROGRESS_TOLERANCE = 1.5

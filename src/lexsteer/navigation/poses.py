@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lexsteer.engine.arrays import to_numpy, to_tensor
-from lexsteer.engine.errors import InputError
+from lexsteer.core.arrays import to_numpy, to_tensor
+from lexsteer.core.errors import InputError
 from lexsteer.fields.sensors import checked_rigid
 
 Floats = NDArray[np.float64]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lexsteer.engine import checks
-from lexsteer.engine.errors import InputError, UnreachableError
-from lexsteer.engine.objective import Objective
+from lexsteer.core import checks
+from lexsteer.core.errors import InputError, UnreachableError
+from lexsteer.core.objective import Objective
 from lexsteer.fields.risk import RiskField
 from lexsteer.navigation.canvas import Block
 from lexsteer.navigation.objectives import PROGRESS_TOLERANCE, ValueAtEnd

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from lexsteer.engine import checks
-from lexsteer.engine.arrays import Array
-from lexsteer.engine.errors import SensorError
+from lexsteer.core import checks
+from lexsteer.core.arrays import Array
+from lexsteer.core.errors import SensorError
 from lexsteer.fields.grid import refuse_large
 from lexsteer.fields.risk import RiskField
 from lexsteer.fields.sensors import checked_cloud

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 from safetensors import SafetensorError
 
-from lexsteer.engine.decision import Call, Decision
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.objective import Objective
+from lexsteer.core.decision import Call, Decision
+from lexsteer.core.errors import InputError
+from lexsteer.core.objective import Objective
 from lexsteer.recording.encoding import Decoder, Encoder
 from lexsteer.recording.log import LogWriter, frames
 

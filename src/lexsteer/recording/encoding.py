@@ -16,9 +16,9 @@ import torch
 from torch import Tensor
 
 from lexsteer import fields
-from lexsteer.engine.arrays import to_tensor
-from lexsteer.engine.context import PerRobot
-from lexsteer.engine.errors import InputError
+from lexsteer.core.arrays import to_tensor
+from lexsteer.core.context import PerRobot
+from lexsteer.core.errors import InputError
 
 _MAP_OPTIONS = {
     "OccupancyMap": ("threshold", "unknown", "outside"),

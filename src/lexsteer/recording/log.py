@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from io import FileIO
 from pathlib import Path
 
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 FORMAT_VERSION = 1
 MAX_FRAME_BYTES = 2**31

@@ -6,11 +6,11 @@ from os import PathLike
 
 import numpy as np
 
-from lexsteer.engine.arrays import to_numpy
-from lexsteer.engine.decision import Call
-from lexsteer.engine.errors import CostError, InputError, ViolationError
-from lexsteer.engine.steerer import Steerer
+from lexsteer.core.arrays import to_numpy
+from lexsteer.core.decision import Call
+from lexsteer.core.errors import CostError, InputError, ViolationError
 from lexsteer.recording.calls import Recorded, read
+from lexsteer.steerer import Steerer
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 _PLAIN_KINDS = "biufSU"  # Bytes from the wire must never be read as pointers to objects.
 

@@ -16,12 +16,12 @@ from websockets.sync.server import ServerConnection, serve
 from websockets.uri import parse_uri
 
 from lexsteer.adapters.openpi import SteeredClient
-from lexsteer.engine import checks
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.steerer import Steerer
+from lexsteer.core import checks
+from lexsteer.core.errors import InputError
 from lexsteer.serving.messages import pack
 from lexsteer.serving.session import Session
 from lexsteer.serving.upstream import Upstream
+from lexsteer.steerer import Steerer
 
 MAX_CLIENTS = 256
 # A message up to this many times the limit is read and answered; a larger one ends the connection.

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from lexsteer.adapters.openpi import SteeredClient
-from lexsteer.engine.errors import InputError, LexsteerError
+from lexsteer.core.errors import InputError, LexsteerError
 from lexsteer.serving.messages import pack, unpack
 from lexsteer.serving.upstream import Upstream
 

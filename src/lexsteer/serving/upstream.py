@@ -9,7 +9,7 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.protocol import State
 from websockets.sync.client import ClientConnection, connect
 
-from lexsteer.engine.errors import InputError, LexsteerError
+from lexsteer.core.errors import InputError, LexsteerError
 from lexsteer.serving.messages import pack, unpack
 
 

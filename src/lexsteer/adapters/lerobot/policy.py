@@ -13,11 +13,11 @@ from torch import Tensor
 from lexsteer.adapters.lerobot import samplers
 from lexsteer.adapters.lerobot.steering import ContextSource, Steering
 from lexsteer.adapters.lerobot.units import check_postprocessor
-from lexsteer.engine import checks
-from lexsteer.engine.decision import Decision
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.sampling import Window
-from lexsteer.engine.steerer import Steerer
+from lexsteer.core import checks
+from lexsteer.core.decision import Decision
+from lexsteer.core.errors import InputError
+from lexsteer.sampling import Window
+from lexsteer.steerer import Steerer
 
 _FLOW_POLICIES = ("smolvla", "pi0", "pi05")
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lexsteer.adapters.diffusers import HookedScheduler
 from lexsteer.adapters.lerobot.steering import Steering
-from lexsteer.engine.sampling import Step
+from lexsteer.sampling import Step
 
 
 def twin(module: Any) -> Any:

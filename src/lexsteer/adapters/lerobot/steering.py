@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from lexsteer.adapters.lerobot.units import ActionUnits, physical_observation
-from lexsteer.engine.context import per_robot
-from lexsteer.engine.decision import Decision
-from lexsteer.engine.errors import InputError
-from lexsteer.engine.ops import finite_or_zero, where_rows
-from lexsteer.engine.sampling import Step, Window
-from lexsteer.engine.steerer import Steerer
+from lexsteer.core.arrays import finite_or_zero, where_rows
+from lexsteer.core.context import per_robot
+from lexsteer.core.decision import Decision
+from lexsteer.core.errors import InputError
+from lexsteer.sampling import Step, Window
+from lexsteer.steerer import Steerer
 
 ContextSource = Mapping[str, Any] | Callable[[dict[str, Any]], Mapping[str, Any]] | None
 

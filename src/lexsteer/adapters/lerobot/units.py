@@ -14,7 +14,7 @@ from lerobot.processor import (
 from lerobot.utils.constants import ACTION
 from torch import Tensor
 
-from lexsteer.engine.errors import InputError
+from lexsteer.core.errors import InputError
 
 _AFFINE_STEPS = (UnnormalizerProcessorStep, AbsoluteActionsProcessorStep, DeviceProcessorStep)
 _PROBE = 1024.0  # Large, so that a big offset does not round a small scale away.
