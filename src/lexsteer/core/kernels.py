@@ -1,0 +1,80 @@
+"""How functions become Numba kernels, and where their machine code is kept.
+
+Kernels check no bounds, so callers check shapes first. They take writable, C-ordered arrays of one
+fixed dtype each: any other kind of array would compile the kernel again.
+"""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_CACHE_SETTING = threading.Lock()
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` at its first call, and keep the code on disk. It releases the GIL."""
+    with _CACHE_SETTING:
+        # Numba reads this setting as it decorates. Other users of Numba keep their own.
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+        try:
+            return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        except RuntimeError:  # No folder can be written to.
+            return uncached_kernel(function)
+        finally:
+            numba.config.CACHE_DIR = usual
+
+
+def uncached_kernel(function: Function) -> Function:
+    """A kernel that each process compiles anew, for code that may change outside this package."""
+    return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def inner(function: Function) -> Function:
+    """Let kernels call `function`. It is compiled into them, and stays plain Python otherwise."""
+    register_jitable(**_OPTIONS)(function)
+    return function
+
+
+@cache
+def cache_folder() -> Path:
+    """A folder for this very source: Numba would miss a change in a file that a kernel calls."""
+    digest = hashlib.sha256(f"{numba.config.BOUNDSCHECK}".encode())
+    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
+        if b"core.kernels" in (source := file.read_bytes()) or file.name == "kernels.py":
+            digest.update(source)
+    root = Path(numba.config.CACHE_DIR or user_cache_path()) / "lexsteer"
+    return root / digest.hexdigest()[:16]
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the first call is slow."""
+
+    is_due = True
+
+    def on_start(self, started: event.Event) -> None:
+        if self.is_due and started.data["dispatcher"].py_func.__module__.startswith("lexsteer."):
+            self.is_due = False
+            logging.getLogger("lexsteer").warning(
+                "lexsteer is compiling its kernels, which takes some seconds. Later runs load "
+                "them from %s.",
+                cache_folder(),
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
