@@ -1,0 +1,1 @@
+"""Shapes and robot bodies."""
