@@ -155,3 +155,17 @@ def test_rerun_gets_the_maps_the_paths_and_each_levels_cost(tmp_path):
     for entity in (*(f"world/{name}" for name in world), "costs/lawn/before", "costs/lean/after"):
         assert f"/lexsteer/robot_1/{entity}" in listing
     assert "/lexsteer/world/regions/pillar/spheres" in listing
+
+
+@pytest.mark.parametrize(
+    "limits", [(-0.1, 0.1), ([0, -0.1], np.inf), (-torch.ones(1, 2) / 10, torch.tensor([9, 0.1]))]
+)
+def test_limits_are_recorded_and_replayed(limits, tmp_path):
+    paths = wavy_paths(3, 8)[None]
+    with Recorder(tmp_path / "run") as recorder:
+        steerer = ls.Steerer([pillar()], max_step=0.1, observers=[recorder])
+        limited, free = (steerer.steer(paths, limits=own) for own in (limits, None))
+    assert not torch.equal(limited.candidates, free.candidates)
+    first, second = replay(tmp_path / "run", ls.Steerer([pillar()], max_step=0.1))
+    assert torch.equal(first.now.decision.candidates, limited.candidates)
+    assert (len(first.recorded.limits), second.recorded.limits, second.change) == (2, None, 0)

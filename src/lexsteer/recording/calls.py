@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from safetensors import SafetensorError
+from typing_extensions import Self
 
 from lexsteer.core.decision import Call, Decision
 from lexsteer.core.errors import InputError
@@ -31,16 +32,17 @@ class Recorder:
         self._log, self._encoder, self._lock = LogWriter(self.path), Encoder(), threading.Lock()
 
     def __call__(self, call: Call) -> None:
-        decision = {field.name: getattr(call.decision, field.name) for field in fields(Decision)}
+        decision = _stored_fields(call.decision, Decision)
         decision["objectives"] = [
             {key: getattr(objective, key) for key in _OBJECTIVE_KEYS}
             for objective in call.decision.objectives
         ]
+        nest = _stored_fields(call, Call) | {"decision": decision}
+        if call.limits is not None:
+            nest["limits"] = dict(zip(("low", "high"), call.limits, strict=True))
         with self._lock:
             try:
-                self._log.append(
-                    self._encoder.encode(vars(call) | {"time": time.time(), "decision": decision})
-                )
+                self._log.append(self._encoder.encode(nest | {"time": time.time()}))
             except BaseException:
                 self._encoder.forget()
                 raise
@@ -76,12 +78,23 @@ def read(path: str | PathLike[str]) -> Iterator[Recorded]:
             nest = decoder.decode(frame)
             objectives = [Objective(cost=_no_cost, **o) for o in nest["decision"].pop("objectives")]
             decision = Decision(tuple(objectives), **nest.pop("decision"))
+            if limits := nest.get("limits"):
+                nest["limits"] = limits["low"], limits["high"]
             recorded = Recorded(**nest, decision=decision)
         except (SafetensorError, ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"Decision {number} in {path} cannot be read: {error}. Was it written by lexsteer?"
             ) from error
         yield recorded
+
+
+def _stored_fields(record: object, kind: Any) -> dict[str, Any]:
+    """Optional fields that are unset are left out, so that older readers can do without them."""
+    return {
+        field.name: value
+        for field in fields(kind)
+        if (value := getattr(record, field.name)) is not None or field.default is not None
+    }
 
 
 def _no_cost(*_: Any) -> Any:

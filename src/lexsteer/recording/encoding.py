@@ -78,6 +78,8 @@ class Encoder:
 
     def _map(self, field: fields.Field, tensors: dict[str, Tensor]) -> list[Any]:
         cells, origin, kind = field.cells, field.origin, type(field).__name__
+        while cells is not field.cells:  # Another thread updated it between the two reads.
+            cells, origin = field.cells, field.origin
         stored, slot = self._stored.get(field, (None, None))
         slot = slot or uuid.uuid4().hex
         if stored is cells:

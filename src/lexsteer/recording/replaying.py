@@ -12,6 +12,8 @@ from lexsteer.core.errors import CostError, InputError, ViolationError
 from lexsteer.recording.calls import Recorded, read
 from lexsteer.steerer import Steerer
 
+_INPUTS = ("context", "values", "frozen_rows", "limits")
+
 
 @dataclass(frozen=True, eq=False)
 class Replayed:
@@ -28,14 +30,14 @@ class Replayed:
 
 
 def replay(path: str | PathLike[str], steerer: Steerer) -> Iterator[Replayed]:
-    """Steer each recorded call again, with its candidates, context and values.
+    """Steer each recorded call again, with its candidates, context, values and limits.
 
     The robot's later observations stay those that followed the recorded choice. A call that a time
     budget cut short is given as many iterations, so an unchanged steerer repeats itself exactly.
     """
     for number, recorded in enumerate(read(path)):
         iterations = recorded.decision.iterations if recorded.was_cut_short else None
-        inputs = {key: getattr(recorded, key) for key in ("context", "values", "frozen_rows")}
+        inputs = {key: getattr(recorded, key) for key in _INPUTS}
         try:
             decision = steerer.steer(
                 recorded.candidates, iterations=iterations, time_budget=np.inf, **inputs
