@@ -35,9 +35,14 @@ def make_policy(name, folder, **options):
     return build(name, folder, options).eval()
 
 
-def make_processors(policy, *, relative=False):
-    """The policy's own steps, without the tokenizer, which would need a download."""
+def make_processors(policy, *, relative=False, fixed=None):
+    """The policy's own steps, without the tokenizer, which would need a download.
+
+    The channel `fixed` never varied in the data set.
+    """
     low, high = torch.tensor([100.0, -40.0, 0.0]), torch.tensor([300.0, 20.0, 1.0])
+    if fixed is not None:
+        low[fixed] = high[fixed]
     numbers = {
         "min": low,
         "max": high,

@@ -13,6 +13,9 @@ from lexsteer.core.decision import Decision, Refinement
 from lexsteer.core.errors import InputError
 from lexsteer.steerer import Steerer, Values
 
+Limits = tuple[Any, Any]
+"""`(low, high)` that edits stay within, each a number, `(A,)` or `(B, A)`."""
+
 
 class Step(NamedTuple):
     """One sampler step that has just been taken."""
@@ -68,6 +71,7 @@ class Window:
         context: Mapping[str, Any] | None,
         *,
         frozen_rows: int = 0,
+        limits: Limits | None = None,
     ) -> Tensor:
         """The sample `(..., N, T, A)` of `step`, edited if this window covers that step."""
         sample = step.sample
@@ -75,14 +79,21 @@ class Window:
             return sample
         scored, share = (step.estimate, step.signal) if self.on == "estimate" else (sample, 1.0)
         scored = scored.to(working_dtype(scored.dtype))
+        is_last = step.number == step.of - 1
         refinement = steerer.refine(
-            scored, context=context, iterations=self.iterations, frozen_rows=frozen_rows
+            scored,
+            context=context,
+            iterations=self.iterations,
+            frozen_rows=frozen_rows,
+            limits=limits if self.on == "estimate" or is_last else None,  # Noise has no limits.
         )
         if self.observer is not None:
             self.observer(step.number, refinement)
         # The action limits are for finished actions: clipping is no part of the edit.
         edit = finite_or_zero(refinement.candidates - steerer.decoder.limit(scored))
-        return torch.where(edit == 0, sample, (sample + share * edit).to(sample.dtype))
+        # A finished sample takes the refined numbers themselves, as a sum could round past a limit.
+        moved = refinement.candidates if is_last else sample + share * edit
+        return torch.where(edit == 0, sample, moved.to(sample.dtype))
 
 
 def sample_flow(
@@ -96,6 +107,7 @@ def sample_flow(
     context: Mapping[str, Any] | None = None,
     values: Values | None = None,
     frozen_rows: int = 0,
+    limits: Limits | None = None,
 ) -> Decision[Tensor]:
     """Integrate a flow with Euler steps, guide it within `window`, then refine and select.
 
@@ -107,7 +119,7 @@ def sample_flow(
             pi0 and SmolVLA. There is no default, because the wrong one fails silently.
         steps: The number of equal Euler steps.
         window: Where to guide between steps; None only refines after the last.
-        context: As in `Steerer.steer`, like `values` and `frozen_rows`.
+        context: As in `Steerer.steer`, like `values`, `frozen_rows` and `limits`.
     """
     steps = checks.whole_number(steps, "steps", least=1)
     checks.instance(noise, "noise", Tensor, "torch.randn(N, T, A)")
@@ -129,5 +141,9 @@ def sample_flow(
                 signal = (step + 1) / steps
                 estimate = sample + direction * (1 - signal) * drift
                 taken = Step(step, steps, sample, estimate, signal)
-                sample = window.guide(steerer, taken, context, frozen_rows=frozen_rows)
-    return steerer.steer(sample, context=context, values=values, frozen_rows=frozen_rows)
+                sample = window.guide(
+                    steerer, taken, context, frozen_rows=frozen_rows, limits=limits
+                )
+    return steerer.steer(
+        sample, context=context, values=values, frozen_rows=frozen_rows, limits=limits
+    )

@@ -2,6 +2,8 @@
 
 import copy
 import inspect
+import subprocess
+import sys
 from itertools import product
 
 import pytest
@@ -135,3 +137,52 @@ def test_other_schedulers_and_foreign_timesteps_are_refused():
         steer_scheduler(EulerDiscreteScheduler(), steerer)
     with pytest.raises(ls.InputError, match="Timestep 7"):
         steer_scheduler(make_scheduler(DDIMScheduler), steerer).step(wavy_paths(), 7, wavy_paths())
+
+
+@pytest.mark.parametrize("kind", [DDPMScheduler, DDIMScheduler])
+@pytest.mark.parametrize("window", [None, ls.Window(), ls.Window(on="sample")])
+@pytest.mark.parametrize(
+    ("options", "reach"),
+    [
+        ({}, 1.0),
+        ({"clip_sample_range": 0.95}, 0.95),
+        ({"thresholding": True, "clip_sample_range": 5.0}, 1.0),
+    ],
+)
+def test_edits_stay_within_the_range_that_the_scheduler_clips_to(kind, window, options, reach):
+    higher = ls.Steerer([ls.Objective("up", lambda path: -path[..., 1].mean(-1))], max_step=0.1)
+    line = torch.stack([torch.linspace(-0.9, 0.9, 8), torch.full((8,), 0.9)], dim=1)
+
+    def highest(**more):
+        scheduler, noise = kind(20, prediction_type="sample", **options), torch.randn(2, 8, 2)
+        decision = sample_diffusion(
+            lambda x, t: line + 0 * x, noise, higher, scheduler=scheduler, steps=4, **more
+        )
+        return decision.candidates.max()
+
+    assert reach - 0.02 < highest(window=window) <= reach
+    assert highest(limits=(-2, 2)) > 1.1
+
+
+def test_a_loop_that_executes_any_row_gets_none_that_misses():
+    floor = ls.Objective("floor", lambda path: -path[..., 0, 1], target=0, hard=True)
+    steered = steer_scheduler(make_scheduler(), ls.Steerer([floor], max_step=0.1, iterations=0))
+    mean = torch.zeros(1, 4, 2)
+    plain, sample = users_loop(make_scheduler(), mean), users_loop(steered, mean)
+    is_fit = plain[:, 0, 1] >= 0
+    assert 0 < is_fit.sum() < len(plain)
+    assert torch.equal(sample[is_fit], plain[is_fit])
+    assert (sample[~is_fit] == steered.decision.action).all()
+
+
+def test_only_this_adapter_needs_diffusers():
+    script = """
+import sys
+sys.modules["diffusers"] = None
+import lexsteer as ls
+ls.adapters.navdp, ls.adapters.openpi, ls.recording, ls.sample_flow
+ls.adapters.diffusers
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "line 6" in done.stderr
+    assert "pip install '.[diffusers]'" in done.stderr

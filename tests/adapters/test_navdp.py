@@ -106,3 +106,47 @@ def test_an_agents_warmup_leaves_its_memory_and_its_stop_rule_alone():
     with pytest.raises(ls.ViolationError):
         steered.step_pointgoal(GOALS, np.zeros((2, 8)), np.zeros((2, 1)))
     assert len(steered.frames) == 1
+
+
+def step(steered):
+    return steered.step_pointgoal(GOALS, np.zeros((2, 8)), np.zeros((2, 1)))
+
+
+@pytest.mark.parametrize(("threshold", "turns"), [(5.0, True), (-3, False), (None, False)])
+def test_an_agent_takes_its_settings_as_arrays_as_navdps_server_passes_them(threshold, turns):
+    steered = navdp.steer_policy(Agent(), [clear_of(0, 50, 1)])
+    steered.reset(np.array(2), np.array(threshold))
+    assert (step(steered)[..., :2] == (0, 1)).all() == turns
+
+
+def test_settings_on_a_wrapped_agent_reach_its_steering():
+    calls, agent = [], Agent()
+    steered = navdp.steer_policy(agent, [clear_of(2, 0, 0.5)], observers=[calls.append])
+    steered.reset(2, -3.0)
+    steered.frozen_rows = 4
+    step(steered)
+    change = calls[0].decision.candidates - calls[0].candidates
+    assert (change[:, :, :4].any(), change.any()) == (False, True)
+
+    steered.stop_threshold, steered.frames = 5.0, []
+    steered.steerer = ls.Steerer([clear_of(0, 50, 1)], decoder=navdp.DECODER, max_step=0.1)
+    chosen = step(steered)
+    # The frozen rows run on, and only then does the robot turn aside.
+    np.testing.assert_allclose(chosen[:, 4:, :2] - chosen[:, 3:4, :2] - (0, 1), 0, atol=1e-6)
+    assert (chosen[:, 3, 0] > 0.5).all()
+    assert (len(steered.frames), len(calls), hasattr(agent, "frames")) == (1, 1, False)
+
+
+def test_no_step_is_longer_than_the_scheduler_allows():
+    far = ls.Objective("far", lambda path: -path[..., -1, 0])
+    steered = navdp.steer_policy(Policy(pace=0.9), [far], edit=ls.edits.Direct())
+    steps = np.diff(predict(steered)[0], axis=2, prepend=0)
+    assert steps.max() == pytest.approx(0.25, abs=1e-6)
+
+
+def test_the_goal_is_placed_exactly_on_a_utm_grid():
+    calls, origin = [], np.array([500_000.01, 5_400_000.2])
+    steered = navdp.steer_policy(Policy(), [], context={"origin": origin}, observers=[calls.append])
+    predict(steered)
+    goals = np.array(calls[0].context["goal"].value.tolist())
+    np.testing.assert_allclose(goals - origin, GOALS[:, :2], atol=1e-6)

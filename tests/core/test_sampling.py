@@ -86,3 +86,17 @@ def test_bad_sampler_settings_are_refused(options, message):
     arguments = {"velocity": lambda x, t: x, "noise": torch.zeros(2, 3, 2), "noise_at": 0}
     with pytest.raises(ls.InputError, match=message):
         ls.sample_flow(steerer=ls.Steerer([CEILING], max_step=1), **arguments | options)
+
+
+@pytest.mark.parametrize("window", [None, ls.Window(), ls.Window(on="sample")])
+def test_edits_stay_within_the_calls_limits(window):
+    steerer, noise = ls.Steerer([CEILING], max_step=0.1), torch.randn(4, 1, 1)
+    decision = ls.sample_flow(
+        lambda x, t: (0.9 - x) / (1 - t),
+        noise,
+        steerer,
+        noise_at=0,
+        window=window,
+        limits=(0.75, 1),
+    )
+    assert 0.75 <= decision.candidates.min() <= decision.candidates.max() < 0.8

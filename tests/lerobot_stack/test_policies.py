@@ -3,14 +3,16 @@ from unittest.mock import patch
 
 import pytest
 import torch
+from lerobot.policies.rtc.action_queue import ActionQueue
 from lerobot.policies.rtc.configuration_rtc import RTCConfig
-from lerobot.processor import IdentityProcessorStep
+from lerobot.processor import IdentityProcessorStep, bind_relative_anchor
 from tiny_policies import FEATURES, SCENE, STATE, make_policy, make_processors, observe
 
 import lexsteer as ls
 from lexsteer.adapters.lerobot import steer_policy
 
 FLOWS = ["smolvla", "pi0", "pi05"]
+WIDE = (-1e4, 1e4)  # Most scenes here lie outside the range that Diffusion clips to.
 MET = ls.Steerer([ls.Objective("met", lambda path: path.mean((-2, -1)), target=1e9)], max_step=1)
 
 
@@ -19,10 +21,12 @@ def policy(request, tmp_path_factory):
     return make_policy(request.param, tmp_path_factory.mktemp("model"))
 
 
-def wrap(policy, steerer, *, relative=False, **options):
-    before, after = make_processors(policy, relative=relative)
+def wrap(policy, steerer, *, relative=False, fixed=None, limits=WIDE, **options):
+    before, after = make_processors(policy, relative=relative, fixed=fixed)
     return (
-        steer_policy(policy, steerer, preprocessor=before, postprocessor=after, **options),
+        steer_policy(
+            policy, steerer, preprocessor=before, postprocessor=after, limits=limits, **options
+        ),
         before,
         after,
     )
@@ -36,7 +40,10 @@ def below_the_state(**options):
 
     objective = ls.Objective("ceiling", ceiling, target=0.0, hard=True)
     return ls.Steerer(
-        [objective], max_step=100, decoder=ls.decoders.Absolute(dims=(0, 1)), **options
+        [objective],
+        max_step=100,
+        decoder=ls.decoders.Absolute(dims=(0, 1), rest={2: 0.5}),
+        **options,
     )
 
 
@@ -45,6 +52,11 @@ def own_x(observation):
         "x": ls.per_robot(observation[STATE][:, 0]),
         "origin": ls.per_robot(observation[STATE][:, :2]),
     }
+
+
+def assert_is_the_checked_row(action, steered):
+    row = 3 - steered.count_queued_actions()
+    torch.testing.assert_close(action, steered.decision.action[:, row], atol=1e-3, rtol=0)
 
 
 def noise_for(policy, rows):
@@ -60,7 +72,7 @@ def offline(policy, batch):
 
 @pytest.mark.parametrize("window", [None, ls.Window()])
 def test_with_nothing_to_steer_it_acts_as_the_policy_does(policy, window):
-    steered, before, _ = wrap(policy, MET, candidates=1, window=window)
+    steered, before, _ = wrap(policy, MET, candidates=1, window=window, limits=None)
     policy.reset()
     for _ in range(6):
         batch, noise = before(observe(2)), noise_for(policy, 2)
@@ -106,15 +118,13 @@ def test_what_is_executed_is_what_was_checked_in_physical_units(policy, relative
     steered, before, after = wrap(
         policy, below_the_state(), relative=relative, candidates=3, context=own_x, window=window
     )
-    for step in range(8):
+    for _ in range(8):
         observation = observe(2)
-        if step % 4 == 0:
-            ceiling = observation[STATE][:, 0] - 150
         batch = before(observation)
         with torch.inference_mode():
             action = after(steered.select_action(batch))
-        torch.testing.assert_close(action, steered.decision.action[:, step % 4], atol=1e-3, rtol=0)
-        assert (action[:, 0] <= ceiling + 1e-3).all()
+        assert_is_the_checked_row(action, steered)
+        assert (action[:, 0] <= observation[STATE][:, 0] - 150 + 1e-3).all()
 
 
 def test_guidance_between_steps_reaches_the_sampler(policy):
@@ -235,3 +245,184 @@ def test_a_joint_space_policy_is_steered_through_its_kinematics(policy):
     assert steered.decision.costs_before.min() > 0
     assert arm(action)["spheres"][..., 2].min() > 0.07 - 1e-4
     assert torch.equal(steered.decision.candidates[..., 2], calls[0].candidates[..., 2])
+
+
+def at(x, robots=1):
+    observation = observe(robots)
+    observation[STATE][:, 0] = torch.as_tensor(x)
+    return observation
+
+
+@pytest.mark.parametrize("relative", [False, True])
+def test_queued_actions_are_dropped_when_they_would_miss_and_only_then(policy, relative):
+    calls = []
+    steerer = below_the_state(observers=[calls.append])
+    steered, before, after = wrap(policy, steerer, relative=relative, candidates=2, context=own_x)
+    bind_relative_anchor(steered, before)  # As LeRobot's own loops do.
+    counts = []
+    for x in (200.0, 210.0, -900.0, -890.0):
+        observation, noise = at([200.0, x], robots=2), noise_for(policy, 4)
+        action = after(steered.select_action(before(observation), noise=noise))
+        assert_is_the_checked_row(action, steered)
+        assert action[1, 0] <= x - 150 + 1e-3
+        counts.append(len(calls))
+    assert counts == [1, 1, 2, 2]
+    assert calls[1].context["previous_path"].value[1].isnan().all()
+
+
+def test_a_plan_that_comes_early_is_relative_to_the_present_state(tmp_path):
+    policy, calls = make_policy("smolvla", tmp_path), []
+    steerer = below_the_state(observers=[calls.append])
+    steered, before, _ = wrap(policy, steerer, relative=True, candidates=1, context=own_x)
+    bind_relative_anchor(steered, before)
+    steered.select_action(before(at(200.0)))
+    observation, noise = at(-900.0), noise_for(policy, 1)
+    steered.select_action(before(observation), noise=noise)
+    before, after = make_processors(policy, relative=True)
+    expected = after(policy.predict_action_chunk(before(observation), noise=noise))
+    torch.testing.assert_close(calls[1].candidates[:, 0], expected, atol=1e-2, rtol=0)
+
+
+@pytest.mark.parametrize("bound", [None, 0, 1])
+def test_two_steered_policies_share_the_processors_of_relative_actions(bound, tmp_path):
+    policy = make_policy("pi05", tmp_path)
+    before, after = make_processors(policy, relative=True)
+    pair = [steer_policy(policy, MET, preprocessor=before, postprocessor=after) for _ in "ab"]
+    if bound is not None:
+        bind_relative_anchor(pair[bound], before)
+    for step in range(7):
+        batch = before(observe(2))
+        acting = pair if step > 1 else pair[:1]
+        actions = [steered.select_action(dict(batch)) for steered in acting]
+        for action, steered in zip(actions, acting, strict=True):
+            assert_is_the_checked_row(after(action), steered)
+
+
+@pytest.mark.parametrize("order", ["compile, then steer", "steer, then compile"])
+@pytest.mark.parametrize("name", ["diffusion", "smolvla"])
+def test_a_policy_that_lerobot_has_compiled_is_steered(name, order, tmp_path):
+    from lerobot.rollout.context import _wrap_predict_action_chunk_with_torch_compile as compiled
+
+    policy = make_policy(name, tmp_path)
+    if order == "compile, then steer":
+        assert compiled(policy, backend="eager", mode=None)
+    steered, before, after = wrap(policy, below_the_state(), candidates=2, context=own_x)
+    if order == "steer, then compile":
+        assert compiled(steered, backend="eager", mode=None)
+    assert (
+        after(steered.predict_action_chunk(offline(policy, before(at(200.0)))))[..., 0].max() < 51
+    )
+    assert after(steered.select_action(before(at(200.0))))[0, 0] < 51
+
+
+def test_a_method_that_was_replaced_in_another_way_is_refused(tmp_path):
+    policy = make_policy("diffusion", tmp_path)
+    own = policy.select_action
+    policy.select_action = lambda batch: 2 * own(batch)
+    with pytest.raises(ls.InputError, match="select_action was replaced"):
+        wrap(policy, MET)
+
+
+def test_a_policy_with_memory_shows_the_context_function_the_present_state(tmp_path):
+    memory = {"use_proprioceptive_memory": True, "memory_frames": 3, "memory_stride": 1}
+    seen = []
+    steered, before, _ = wrap(
+        make_policy("pi05", tmp_path, **memory),
+        below_the_state(),
+        candidates=2,
+        context=lambda observation: (seen.append(observation[STATE]), own_x(observation))[1],
+    )
+    states = []
+    for _ in range(5):
+        states.append((observation := observe(2))[STATE])
+        steered.select_action(before(observation))
+    history = before(observe(2)) | {
+        STATE: torch.stack([before(at(0, 2))[STATE], before(observation)[STATE]], 1)
+    }
+    steered.predict_action_chunk(history)
+    torch.testing.assert_close(torch.stack(seen), torch.stack([*states, states[-1]]))
+
+
+def test_edits_stay_within_the_range_that_diffusion_clips_to(tmp_path):
+    lower = ls.Steerer([ls.Objective("lower", lambda path: path[..., 0].mean(-1))], max_step=100)
+    policy = make_policy("diffusion", tmp_path)
+    steered, before, after = wrap(policy, lower, candidates=2, limits=None, window=ls.Window())
+    chunk = steered.predict_action_chunk(offline(policy, before(observe(2))))
+    assert chunk.abs().max() <= 1
+    assert after(chunk)[..., 0].min() == pytest.approx(100, abs=1e-3)
+
+
+def test_a_channel_that_never_varied_is_left_alone_and_the_others_steer(policy):
+    seen = []
+    below = ls.Objective("below", lambda path: path.sum(-1).relu().mean(-1), target=0, hard=True)
+    steered, before, after = wrap(
+        policy,
+        ls.Steerer([below], max_step=100, iterations=40),
+        fixed=1,
+        candidates=2,
+        context=lambda observation: seen.append(observation[STATE]),
+    )
+    observation = observe(2)
+    action = after(steered.select_action(before(observation)))
+    assert_is_the_checked_row(action, steered)
+    assert (steered.decision.action[..., 1] == 20).all()
+    assert (steered.decision.costs_before > 1).all()
+    torch.testing.assert_close(seen[0], observation[STATE])
+
+
+def test_a_hold_is_described_with_the_one_value_that_such_a_channel_can_take(policy):
+    steerer = below_the_state(max_deviation=0.1, on_violation="hold")
+    steered, before, after = wrap(policy, steerer, fixed=1, candidates=2, context=own_x)
+    action = after(steered.select_action(before(at(-500.0))))
+    decision = steered.decision
+    assert_is_the_checked_row(action, steered)
+    assert (decision.held.item(), decision.satisfied.item()) == (True, False)
+    assert (decision.paths[0, decision.index[0], :, 1] == 20).all()
+
+
+@pytest.mark.parametrize("relative", [False, True])
+@pytest.mark.parametrize(("executed", "delay", "frozen"), [(1, 5, 5), (2, 2, 2), (6, 5, 2)])
+def test_the_rows_that_run_during_a_delay_are_frozen_whatever_the_horizon(
+    executed, delay, frozen, relative, tmp_path
+):
+    from lerobot.inference.prediction import _prepare_continuation
+
+    rtc, calls = RTCConfig(enabled=True, execution_horizon=3), []
+    lower = ls.Objective("lower", lambda path: path[..., 0].mean(-1))
+    steerer = ls.Steerer([lower], max_step=10, iterations=2, observers=[calls.append])
+    policy = make_policy("smolvla", tmp_path, rtc_config=rtc)
+    steered, before, after = wrap(policy, steerer, relative=relative, candidates=2)
+    queue, chunk = ActionQueue(rtc), steered.predict_action_chunk(before(observe(1)))
+    queue.merge(chunk[0], after(chunk)[0], 0)
+    steered.predict_action_chunk(before(observe(1)))  # One that came late, and was discarded.
+    for _ in range(executed):
+        queue.get()
+    batch, running = before(observe(1)), queue.get_processed_left_over()
+    left_over = _prepare_continuation(
+        queue.get_left_over(),
+        running,
+        model_action_dim=3,
+        horizon=3,
+        device="cpu",
+        relative_step=before.steps[1] if relative else None,
+        normalizer_step=before.steps[2],
+    )
+    chunk = steered.predict_action_chunk(
+        batch, prev_chunk_left_over=left_over, inference_delay=delay
+    )
+    assert calls[-1].frozen_rows == frozen
+    for rows in (after(chunk)[0], *calls[-1].decision.candidates[0]):
+        torch.testing.assert_close(rows[:frozen], running[:frozen], atol=1e-3, rtol=0)
+
+    # Rows from a chunk that this policy never gave are frozen too.
+    steered.predict_action_chunk(batch, prev_chunk_left_over=torch.randn(3, 3), inference_delay=5)
+    assert calls[-1].frozen_rows == 5
+
+
+def test_settings_can_be_replaced(tmp_path):
+    steered, before, after = wrap(make_policy("diffusion", tmp_path), MET)
+    steered.steerer, steered.context, steered.candidates = below_the_state(), own_x, 3
+    assert after(steered.select_action(before(at(200.0))))[0, 0] < 51
+    assert steered.decision.costs.shape == (1, 3, 1)
+    with pytest.raises(ls.InputError, match="frozen_rows"):
+        steered.frozen_rows = -1

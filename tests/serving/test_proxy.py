@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import msgpack
 import numpy as np
@@ -141,11 +141,56 @@ def test_a_missed_hard_objective_is_an_error_unless_the_robot_may_hold(server, p
 def test_a_killed_upstream_gives_errors_until_it_is_back(server, proxy):
     client = client_of(proxy)
     server.kill()
-    for asking in (client, client_of(proxy)):
-        with pytest.raises(RuntimeError, match="upstream policy server"):
-            asking.infer(REQUEST)
+    with pytest.raises(RuntimeError, match="upstream policy server"):
+        client.infer(REQUEST)
     with PolicyServer(wavy, server.port):
         assert_steered(client.infer(REQUEST))
+
+
+def test_a_client_waits_for_a_server_that_is_still_loading(server):
+    server.kill()
+    with Proxy(make_steerer(), server.url, OPTIONS, timeout=1) as proxy:
+        with connect(f"ws://127.0.0.1:{proxy.port}") as impatient:
+            impatient.send(b"")
+            assert "does not listen yet" in msgpack.unpackb(impatient.recv(10))["steering_error"]
+        with ThreadPoolExecutor() as pool:
+            connecting = pool.submit(client_of, proxy)
+            assert not wait([connecting], timeout=1.3).done
+            with PolicyServer(wavy, server.port):
+                assert connecting.result(10).get_server_metadata()["robot"] == "rod"
+
+
+def test_a_server_that_refuses_the_key_is_not_waited_for(server):
+    with (
+        Proxy(make_steerer(), server.url, api_key="theirs") as guarded,
+        Proxy(make_steerer(), f"ws://127.0.0.1:{guarded.port}", OPTIONS) as proxy,
+        pytest.raises(RuntimeError, match="401"),
+    ):
+        client_of(proxy).infer(REQUEST)
+
+
+@pytest.mark.parametrize(
+    ("change", "is_kept"),
+    [
+        ({"at": [1.0, 0.05]}, True),
+        ({"at": [4.0, 0.0]}, True),
+        ({"at": [-3.0, 2.0]}, False),
+        ({"prompt": "come back"}, False),
+        ({"steering/reset": np.True_}, False),
+        ({"steering/reset": False}, True),
+    ],
+)
+def test_the_previous_plan_ends_with_its_episode(change, is_kept, server):
+    calls, server.infer = [], lambda _: {"actions": np.tile([0.25, 0.0], (16, 1))}
+    steerer = make_steerer(decoder=ls.decoders.Deltas(), observers=[calls.append])
+    request = REQUEST | {"steering/pillars": np.array([[9, 9, 0.5]]), "at": [0.0, 0.0]}
+    with Proxy(steerer, server.url, OPTIONS | {"context": {"origin": "at"}}) as proxy:
+        client = client_of(proxy)
+        client.infer(request)
+        client.reset()
+        client.infer(request | change)
+    assert (calls[1].context["previous_path"] is not None) == is_kept
+    assert "steering/reset" not in server.seen
 
 
 @pytest.mark.parametrize("culprit", ["upstream", "cost"])

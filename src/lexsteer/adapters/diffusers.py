@@ -1,113 +1,66 @@
 """Steering for diffusion policies that sample with a diffusers scheduler."""
 
-import inspect
-from collections.abc import Callable, Mapping
-from functools import cache, wraps
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from diffusers.schedulers.scheduling_ddim import DDIMScheduler
-from diffusers.schedulers.scheduling_ddpm import DDPMScheduler
 from torch import Tensor
 
+from lexsteer.adapters.base import Adapter, ContextSource
+from lexsteer.adapters.schedulers import HookedScheduler, clipped_range
 from lexsteer.core import checks
 from lexsteer.core.arrays import where_rows
 from lexsteer.core.decision import Decision
 from lexsteer.core.errors import InputError
-from lexsteer.sampling import Step, Window
+from lexsteer.extras import require_extra
+from lexsteer.sampling import Limits, Step, Window
 from lexsteer.steerer import Steerer, Values
 
-ContextSource = Mapping[str, Any] | Callable[[], Mapping[str, Any]] | None
+require_extra("diffusers", "diffusers")
+
+from diffusers.schedulers.scheduling_ddim import DDIMScheduler  # noqa: E402
+from diffusers.schedulers.scheduling_ddpm import DDPMScheduler  # noqa: E402
 
 
-class HookedScheduler:
-    """Stands in for a DDPM or DDIM scheduler, and lets `after_step` replace each step's sample."""
-
-    def __init__(self, scheduler: Any, after_step: Callable[[Step], Tensor]) -> None:
-        vars(self).update(scheduler=scheduler, after_step=after_step)
-
-    def __getattr__(self, name: str) -> Any:
-        if "scheduler" not in vars(self):  # Not yet, while it is being copied.
-            raise AttributeError(name)
-        return getattr(self.scheduler, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self):
-            super().__setattr__(name, value)
-        else:
-            setattr(self.scheduler, name, value)
-
-    def __len__(self) -> int:
-        return len(self.scheduler)
-
-    @property
-    def step(self) -> Callable[..., Any]:
-        """The scheduler's `step`, with its own signature: pipelines inspect that for `eta`."""
-        inner = self.scheduler.step
-        signature = _signature_of(type(self.scheduler).step)
-
-        @wraps(inner)
-        def step(*args: Any, **kwargs: Any) -> Any:
-            call = signature.bind(self.scheduler, *args, **kwargs)
-            wants_dict = call.arguments.pop("return_dict", True)
-            output = inner(*call.args[1:], **call.kwargs)
-            output.prev_sample = self.after_step(
-                self._describe(output, int(call.arguments["timestep"]))
-            )
-            return output if wants_dict else output.to_tuple()
-
-        return step
-
-    def _describe(self, output: Any, timestep: int) -> Step:
-        schedule = self.scheduler.timesteps.tolist()
-        if timestep not in schedule:
-            raise InputError(
-                f"Timestep {timestep} is not in the scheduler's timesteps, so the last step "
-                "cannot be told. Call set_timesteps, and loop over scheduler.timesteps."
-            )
-        number, sample = schedule.index(timestep), output.prev_sample
-        if number == len(schedule) - 1:
-            return Step(number, len(schedule), sample, sample, 1.0)
-        signal = float(self.scheduler.alphas_cumprod[schedule[number + 1]].sqrt())
-        return Step(number, len(schedule), sample, output.pred_original_sample, signal)
-
-
-@cache
-def _signature_of(method: Any) -> inspect.Signature:
-    return inspect.signature(method)
-
-
-class SteeredScheduler(HookedScheduler):
+class SteeredScheduler(Adapter, HookedScheduler):
     """A diffusers scheduler whose `step` also steers. Make one with `steer_scheduler`.
 
     Attributes:
-        context: Read at every step; replace it as the robot moves. So too `frozen_rows`.
+        context: Replace it as the robot moves. So too the other arguments of `steer_scheduler`.
         decision: The `Decision` of the sampling run that just ended, or None during one.
     """
 
-    decision: Decision[Tensor] | None
-
-    def __init__(self, scheduler: Any, **settings: Any) -> None:
-        super().__init__(scheduler, self._steer)
-        vars(self).update(settings, decision=None)
+    def __init__(
+        self,
+        scheduler: Any,
+        steerer: Steerer,
+        *,
+        values: Values | None,
+        robots: int | None,
+        limits: Limits | None,
+        **settings: Any,
+    ) -> None:
+        Adapter.__init__(self, steerer, **settings)
+        self.values, self.robots, self.limits = values, robots, limits
+        HookedScheduler.__init__(self, scheduler, self._steer)
 
     def _steer(self, step: Step) -> Tensor:
         self.decision = None
-        context = self.context() if callable(self.context) else self.context
-        sample: Tensor = self._by_robot(step.sample)
+        sample, is_last = self._by_robot(step.sample), step.number == step.of - 1
+        if self.window is None and not is_last:
+            return step.sample
+        context = self._read_context()
+        limits = clipped_range(self.scheduler) if self.limits is None else self.limits
         if self.window is not None:
             by_robot = step._replace(sample=sample, estimate=self._by_robot(step.estimate))
             sample = self.window.guide(
-                self.steerer, by_robot, context, frozen_rows=self.frozen_rows
+                self.steerer, by_robot, context, frozen_rows=self.frozen_rows, limits=limits
             )
-        if step.number == step.of - 1:
-            self.decision = decision = self.steerer.steer(
-                sample, context=context, values=self.values, frozen_rows=self.frozen_rows
+        if is_last:
+            decision = self._decide(
+                sample, context, frozen_rows=self.frozen_rows, values=self.values, limits=limits
             )
-            # The caller may execute any row, so a robot that must hold gets no other.
-            still = decision.action.unsqueeze(-3).expand_as(sample)
-            held = torch.as_tensor(decision.held, device=sample.device)
-            sample = where_rows(held, still, decision.candidates)
+            sample = _all_fit_to_execute(decision)
         return sample.reshape(step.sample.shape)
 
     def _by_robot(self, sample: Tensor) -> Tensor:
@@ -121,6 +74,20 @@ class SteeredScheduler(HookedScheduler):
         return sample.reshape(self.robots, -1, *sample.shape[1:])
 
 
+def _all_fit_to_execute(decision: Decision[Tensor]) -> Tensor:
+    """The candidates, with the chosen action in place of each that must not be executed.
+
+    The caller's loop may execute any row, and often takes the first.
+    """
+    costs = decision.costs
+    is_unfit = costs.isnan().any(-1) | torch.as_tensor(decision.held).to(costs.device)[..., None]
+    for level, objective in enumerate(decision.objectives):
+        if objective.hard and objective.target is not None:
+            is_unfit |= costs[..., level] > objective.target + objective.tolerance
+    action = decision.action.unsqueeze(-3).expand_as(decision.candidates)
+    return where_rows(is_unfit, action, decision.candidates)
+
+
 def steer_scheduler(
     scheduler: Any,
     steerer: Steerer,
@@ -130,12 +97,13 @@ def steer_scheduler(
     values: Values | None = None,
     robots: int | None = None,
     frozen_rows: int = 0,
+    limits: Limits | None = None,
 ) -> SteeredScheduler:
     """A stand-in for a DDPM or DDIM scheduler, so that a sampling loop needs no other change.
 
-    The last `step` returns every candidate, refined; the stand-in's `decision` names the one to
-    execute. A missed hard objective raises from that step. If the steerer holds instead, all of
-    that robot's rows are the stand-still action.
+    The last `step` returns every candidate, refined; the stand-in's `decision` names the best. It
+    takes the place of each candidate that misses a hard objective. If it misses one itself, that
+    step raises. If the steerer holds instead, all of that robot's rows are the stand-still action.
 
     Args:
         scheduler: A `DDPMScheduler` or `DDIMScheduler`, with any prediction type.
@@ -144,24 +112,24 @@ def steer_scheduler(
         context: A dict, or a function that returns the current one.
         values: As in `Steerer.steer`, like `frozen_rows`.
         robots: B, if the sample's rows are `(B * N, T, A)`, one robot after another.
+        limits: `(low, high)` that edits stay within. None is the range that the scheduler clips to.
     """
     if not isinstance(scheduler, DDPMScheduler | DDIMScheduler):
         raise InputError(
             f"{type(scheduler).__name__} cannot be steered. Pass a DDPMScheduler or a "
             "DDIMScheduler; for flow matching, use ls.sample_flow."
         )
-    checks.instance(steerer, "steerer", Steerer, "ls.Steerer(...)")
-    checks.instance(window, "window", Window | None, "ls.Window(5)")
     if robots is not None:
         robots = checks.whole_number(robots, "robots", least=1)
     return SteeredScheduler(
         scheduler,
-        steerer=steerer,
+        steerer,
         window=window,
         context=context,
         values=values,
         robots=robots,
         frozen_rows=frozen_rows,
+        limits=limits,
     )
 
 
@@ -176,6 +144,7 @@ def sample_diffusion(
     context: ContextSource = None,
     values: Values | None = None,
     frozen_rows: int = 0,
+    limits: Limits | None = None,
     generator: torch.Generator | None = None,
 ) -> Decision[Tensor]:
     """Run a diffusion network's whole sampling loop, guided within `window`, and decide.
@@ -184,7 +153,13 @@ def sample_diffusion(
     `(N, T, A)` or `(B, N, T, A)`; the other arguments are those of `steer_scheduler`.
     """
     steered = steer_scheduler(
-        scheduler, steerer, window=window, context=context, values=values, frozen_rows=frozen_rows
+        scheduler,
+        steerer,
+        window=window,
+        context=context,
+        values=values,
+        frozen_rows=frozen_rows,
+        limits=limits,
     )
     steered.set_timesteps(checks.whole_number(steps, "steps", least=1))
     sample = noise

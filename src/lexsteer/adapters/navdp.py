@@ -13,11 +13,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lexsteer.adapters.diffusers import ContextSource
+from lexsteer.adapters.base import Adapter, ContextSource, StandIn, forwarded
+from lexsteer.adapters.schedulers import clipped_range
 from lexsteer.core import checks
 from lexsteer.core.arrays import to_tensor, where_rows
 from lexsteer.core.context import PerRobot, per_robot
-from lexsteer.core.decision import Decision
 from lexsteer.core.errors import InputError
 from lexsteer.core.objective import Objective
 from lexsteer.costs import GoalDistance
@@ -38,7 +38,7 @@ PROGRESS = Objective("progress", GoalDistance(), tolerance=PROGRESS_TOLERANCE, g
 """The paper's last level. The adapter puts the original goal in the context."""
 
 
-class SteeredPolicy:
+class SteeredPolicy(Adapter, StandIn):
     """A `NavDP_Policy` whose `predict_pointgoal_action` steers. Make one with `steer_policy`.
 
     Attributes:
@@ -50,16 +50,29 @@ class SteeredPolicy:
             instead, if that meets every target. None turns this off.
     """
 
+    _STANDS_FOR = "policy"
+
     def __init__(self, policy: Any, steerer: Steerer, context: ContextSource) -> None:
-        self.policy, self.steerer, self.context = policy, steerer, context
-        self.frozen_rows = 0
-        self.stop_threshold: float | None = None
-        self.decision: Decision[Tensor] | None = None
+        super().__init__(steerer, context)
+        self.stop_threshold = None
+        self.policy = policy
+
+    @property
+    def stop_threshold(self) -> float | None:
+        return self._stop_threshold
+
+    @stop_threshold.setter
+    def stop_threshold(self, threshold: Any) -> None:
+        # NavDP's server wraps whatever its request held in an array.
+        number = threshold.tolist() if hasattr(threshold, "tolist") else threshold
+        if number not in (None, np.inf, -np.inf):
+            number = checks.finite_number(number, "The stop threshold")
+        self._stop_threshold: float | None = number
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("predict_") and name.endswith("_action"):
             raise AttributeError(f"{name} is not steered. Call it on .policy to run it unsteered.")
-        return getattr(vars(self).get("policy"), name)
+        return super().__getattr__(name)
 
     @torch.no_grad()
     def predict_pointgoal_action(
@@ -94,27 +107,25 @@ class SteeredPolicy:
         def score(refined: Tensor) -> Tensor:
             # The critic is used to seeing a short plan as it was sampled, not zeroed.
             values.append(critic(where_rows((refined == proposed).flatten(2).all(2), raw, refined)))
-            return values[0]
+            return values[-1]
 
-        self.decision = decision = self.steerer.steer(
-            proposed, context=context, values=score, frozen_rows=self.frozen_rows
+        limits = clipped_range(self.policy.noise_scheduler)
+        decision = self._decide(
+            proposed, context, values=score, frozen_rows=self.frozen_rows, limits=limits
         )
         every = _trajectories(decision.candidates)
         chosen = _trajectories(decision.action)[:, None].repeat(1, 2, 1, 1)
-        worst = every.take_along_dim(values[0].argsort(dim=1)[:, :2, None, None], dim=1)
-        results = tuple(part.cpu().numpy() for part in (every, values[0], chosen, worst))
+        worst = every.take_along_dim(values[-1].argsort(dim=1)[:, :2, None, None], dim=1)
+        results = tuple(part.cpu().numpy() for part in (every, values[-1], chosen, worst))
         results[2].flags.writeable = False
         return results
 
     def warmup(
         self, goal_point: Any, input_images: Any, input_depths: Any, sample_num: int = 16
     ) -> None:
-        """Compile for calls like this one, as `Steerer.warmup` does. Nothing is remembered."""
-        twin = copy.copy(self)
-        twin.steerer = self.steerer.for_warmup()
-        # The stop rule scores its sideways target with a graph of its own.
-        for twin.stop_threshold in (None, None if self.stop_threshold is None else np.inf):
-            twin.predict_pointgoal_action(goal_point, input_images, input_depths, sample_num)
+        """Prepare for the first call, as `Steerer.warmup` does. Nothing is remembered."""
+        with self._warming_up():
+            self.predict_pointgoal_action(goal_point, input_images, input_depths, sample_num)
 
     def _sample(self, goals: Tensor, seen: Tensor, count: int) -> Tensor:
         """NavDP's own samples `(B, S, 24, 3)`, for the re-encoded goals."""
@@ -130,13 +141,12 @@ class SteeredPolicy:
         return sample.view(len(goals), count, -1, 3)
 
     def _context_with(self, goals: Tensor) -> dict[str, Any]:
-        context = dict((self.context() if callable(self.context) else self.context) or {})
+        context = self._read_context()
+        goals = goals.cpu().double()  # In float32, a pose on a UTM grid is off by decimetres.
 
         def entry(key: str, *shape: int) -> Tensor:
             value = context.get(key, torch.zeros(shape))
-            tensor = (value.value if isinstance(value, PerRobot) else to_tensor(value, key)).to(
-                goals
-            )
+            tensor = to_tensor(value.value if isinstance(value, PerRobot) else value, key).to(goals)
             if tensor.shape not in (shape, (len(goals), *shape)):
                 raise InputError(
                     f"{key} must have shape {shape} for each robot: {tuple(tensor.shape)}."
@@ -155,7 +165,10 @@ class SteeredPolicy:
             return proposed
         best = proposed.take_along_dim(values.topk(2).indices[..., None, None], dim=1)
         sideways = best[:, :1] * best.new_tensor([0, 0, 1])
-        sideways[:, 0, 0, 1] = _trajectories(best)[..., 1].mean((1, 2)).sign() / _METRES_PER_UNIT
+        frozen = self.frozen_rows
+        sideways[:, :, :frozen] = best[:, :1, :frozen]  # They run before the robot can turn aside.
+        side = _trajectories(best)[..., 1].mean((1, 2)).sign()
+        sideways[:, 0, frozen : frozen + 1, 1] = side[:, None] / _METRES_PER_UNIT
         costs = self.steerer.refine(sideways, context=context, iterations=0).costs[:, 0]
         for objective, cost in zip(self.steerer.objectives, costs.T, strict=True):
             if objective.target is not None:
@@ -163,8 +176,18 @@ class SteeredPolicy:
         return where_rows(is_lost, sideways.expand_as(proposed), proposed)
 
 
-class SteeredAgent:
-    """A `NavDP_Agent` whose `step_pointgoal` steers. Its `navi_former` is the `SteeredPolicy`."""
+class SteeredAgent(StandIn):
+    """A `NavDP_Agent` whose `step_pointgoal` steers.
+
+    Its `navi_former` is the `SteeredPolicy`, whose attributes can be read and set here too.
+    """
+
+    _STANDS_FOR = "agent"
+    steerer = forwarded("agent.navi_former", "steerer")
+    context = forwarded("agent.navi_former", "context")
+    frozen_rows = forwarded("agent.navi_former", "frozen_rows")
+    stop_threshold = forwarded("agent.navi_former", "stop_threshold")
+    decision = forwarded("agent.navi_former", "decision")
 
     def __init__(self, agent: Any, policy: SteeredPolicy) -> None:
         self.agent = copy.copy(agent)
@@ -173,36 +196,17 @@ class SteeredAgent:
         if hasattr(agent, "stop_threshold"):
             self.reset(agent.batch_size, agent.stop_threshold)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("agent"), name)
-
-    @property
-    def context(self) -> ContextSource:
-        """As `SteeredPolicy.context`."""
-        source: ContextSource = self.agent.navi_former.context
-        return source
-
-    @context.setter
-    def context(self, source: ContextSource) -> None:
-        self.agent.navi_former.context = source
-
-    @property
-    def decision(self) -> Any:
-        """As `SteeredPolicy.decision`."""
-        return self.agent.navi_former.decision
-
     def warmup(self, goals: Any, images: Any, depths: Any) -> None:
-        """Compile for a `step_pointgoal` like this one, after `reset`. Nothing is remembered."""
-        policy = copy.copy(self.agent.navi_former)
-        policy.steerer = policy.steerer.for_warmup()
-        twin = copy.deepcopy(self.agent, {id(self.agent.navi_former): policy})
-        for policy.stop_threshold in (None, np.inf):
+        """Prepare for the first `step_pointgoal`, after `reset`. Nothing is remembered."""
+        policy = self.agent.navi_former
+        twin = copy.deepcopy(self.agent, {id(policy): policy})  # It has its own frame memory.
+        with policy._warming_up():
             twin.step_pointgoal(goals, images, copy.copy(depths))
 
-    def reset(self, batch_size: int, threshold: float) -> None:
+    def reset(self, batch_size: Any, threshold: Any) -> None:
         """As NavDP's. The stop rule moves from the agent to the policy, where it is checked."""
+        self.stop_threshold = threshold
         self.agent.reset(batch_size, -np.inf)
-        self.agent.navi_former.stop_threshold = threshold
 
 
 def steer_policy(
@@ -222,6 +226,8 @@ def steer_policy(
             iterations.
     """
     network = getattr(policy, "navi_former", policy)
+    if isinstance(network, SteeredPolicy):
+        raise InputError("This policy is steered already. Pass the original.")
     if missing := [name for name in _MEMBERS if not hasattr(network, name)]:
         raise InputError(
             f"{type(policy).__name__} has no {missing[0]}. Pass a NavDP_Policy or a NavDP_Agent."

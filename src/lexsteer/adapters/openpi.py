@@ -1,28 +1,39 @@
 """Steering for remote policies with openpi's `infer`. Only finished chunks can be steered."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lexsteer.adapters.base import Adapter, StandIn
+from lexsteer.adapters.queued import QueuedChunk
 from lexsteer.core import checks
+from lexsteer.core.arrays import to_numpy, to_tensor
 from lexsteer.core.decision import Decision
 from lexsteer.core.errors import InputError
 from lexsteer.steerer import Steerer
 
 MAX_CANDIDATES = 256
+RESET_KEY = "steering/reset"
+"""An observation in which this is true begins a new episode. It is not passed on."""
 
 Source = str | tuple[str, Sequence[int]]
 """An observation's key, or a key and the indices to take from its last axis."""
 
 
-class SteeredClient:
+class SteeredClient(Adapter, StandIn):
     """A client whose `infer` draws several chunks and steers. Make one with `steer_policy`.
+
+    The options of `steer_policy` are attributes, and may be replaced.
 
     Attributes:
         decision: The `Decision` behind the last answer, or None.
     """
+
+    _STANDS_FOR = "client"
+    frozen_rows: Any = 0  # It may also be an observation's key.
 
     def __init__(
         self,
@@ -33,98 +44,194 @@ class SteeredClient:
         context: Mapping[str, Source] | None = None,
         steering_only: Mapping[str, Source] | None = None,
         frozen_rows: int | str = 0,
+        action_horizon: int | None = None,
     ) -> None:
         if not callable(getattr(client, "infer", None)):
             raise InputError(f"A {type(client).__name__} has no infer. Pass an openpi client.")
+        super().__init__(steerer, context, frozen_rows=frozen_rows)
+        self.candidates, self.steering_only = candidates, steering_only
+        self.action_horizon = action_horizon
+        self._prompt: object = None
+        self._queue: _Queue | None = None
         self.client = client
-        self.steerer = checks.instance(steerer, "steerer", Steerer, "ls.Steerer(...)")
-        self.candidates = checks.whole_number(candidates, "candidates", least=1)
-        if self.candidates > MAX_CANDIDATES:
-            raise InputError(f"Each candidate is one inference, so {MAX_CANDIDATES} is the most.")
-        shared, private = _checked(context, "context"), _checked(steering_only, "steering_only")
-        self._sources = shared | private
-        self._private = {key for key, _ in private.values()}
-        if both := (shared.keys() & private.keys()) or self._private & {
-            k for k, _ in shared.values()
-        }:
-            raise InputError(f"{sorted(both)} is in both context and steering_only. Choose one.")
-        if isinstance(frozen_rows, str):
-            self._private.add(frozen_rows)
-        else:
-            checks.whole_number(frozen_rows, "frozen_rows", least=0)
-        self._frozen_rows = frozen_rows
-        self.decision: Decision[NDArray[Any]] | None = None
+        self._checked_options()
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("client"), name)
+    def infer(self, obs: Mapping[str, Any], *, noise: Any = None, **options: Any) -> dict[str, Any]:
+        """The chosen candidate's reply, with its "actions" steered and a summary as "steering".
 
-    def infer(self, observation: Mapping[str, Any]) -> dict[str, Any]:
-        """The chosen candidate's reply, with its "actions" steered and a summary as "steering"."""
-        previous, self.decision = self.decision, None
-        context, frozen_rows = self._inputs(observation)
-        replies = self._draw(observation)
-        path = None if previous is None or previous.held else previous.paths[previous.index]
-        self.decision = decision = self.steerer.steer(
-            _candidates_in(replies),
-            context={"previous_path": path} | context,
-            frozen_rows=frozen_rows,
-        )
-        return {
+        Args:
+            noise: For a policy that takes it: `(T, A')` starts the first candidate, and
+                `(N, T, A')` all of them. Further keywords are passed on as they are.
+        """
+        try:
+            return self._answer(obs, noise, options)
+        except BaseException:
+            self._forget()  # The robot has stopped following the last plan.
+            raise
+
+    def warmup(self, observation: Mapping[str, Any]) -> None:
+        """Prepare for the first request, as `Steerer.warmup` does. Nothing is remembered."""
+        with self._warming_up():
+            self._queue = None
+            self.infer(observation)
+            if self._queue is not None:
+                self._queue.chunk.warm_up(self.steerer)
+
+    def reset(self) -> None:
+        """Forget the previous plan and any queued actions, and reset the client."""
+        self._forget()
+        self.client.reset()
+
+    def _forget(self) -> None:
+        self.decision = self._previous = self._queue = None
+
+    def _answer(
+        self, observation: Mapping[str, Any], noise: Any, options: dict[str, Any]
+    ) -> dict[str, Any]:
+        checks.instance(observation, "The observation", Mapping, "a dict")
+        sources, private = self._checked_options()
+        context = {name: _take(observation, *source) for name, source in sources.items()}
+        prompt = observation.get("prompt")
+        if np.any(observation.get(RESET_KEY)) or not np.array_equal(prompt, self._prompt):  # type: ignore[arg-type]
+            self._forget()
+        self._prompt = prompt
+        if (queue := self._queue) is not None and queue.executed < queue.chunk.rows:
+            if not queue.chunk.misses(self.steerer, context, queue.executed):
+                return queue.pop()
+            self._forget()
+
+        frozen_rows, committed = self._frozen(observation)
+        sent = {key: value for key, value in observation.items() if key not in private}
+        replies = [
+            self.client.infer(dict(sent), **own, **options)
+            for own in _noise_options(noise, self.candidates)
+        ]
+        chunks = _candidates_in(replies)
+        if committed is not None:
+            _begin_with(chunks, committed)
+        if not self._continues(chunks, context):
+            self._previous = None
+        previous = self._previous
+        decision = self._decide(chunks, self._with_previous(context), frozen_rows=frozen_rows)
+        reply = {
             **replies[decision.index],
             "actions": decision.action,
             "steering": _summary(decision),
         }
+        if self.action_horizon is None:
+            return reply
+        rows = min(self.action_horizon, len(decision.action))
+        self._queue = _Queue(QueuedChunk(decision, context, previous, rows), reply)
+        return self._queue.pop()
 
-    def warmup(self, observation: Mapping[str, Any]) -> None:
-        """Ask the policy, and compile for its chunks. Nothing is remembered or recorded."""
-        context, frozen_rows = self._inputs(observation)
-        warm_up(self.steerer, _candidates_in(self._draw(observation)), context, frozen_rows)
+    def _checked_options(self) -> tuple[dict[str, tuple[str, list[int] | None]], set[str]]:
+        """Where each context entry comes from, and the keys that are not passed on."""
+        if checks.whole_number(self.candidates, "candidates", least=1) > MAX_CANDIDATES:
+            raise InputError(f"Each candidate is one inference, so {MAX_CANDIDATES} is the most.")
+        if self.action_horizon is not None:
+            checks.whole_number(self.action_horizon, "action_horizon", least=1)
+        shared = _checked(self.context, "context")
+        private = _checked(self.steering_only, "steering_only")
+        keys = {key for key, _ in private.values()}
+        if both := (shared.keys() & private.keys()) or keys & {key for key, _ in shared.values()}:
+            raise InputError(f"{sorted(both)} is in both context and steering_only. Choose one.")
+        if isinstance(self.frozen_rows, str):
+            keys.add(self.frozen_rows)
+        else:
+            checks.whole_number(self.frozen_rows, "frozen_rows", least=0)
+        return shared | private, keys | {RESET_KEY}
 
-    def reset(self) -> None:
-        """Forget the previous plan, and reset the client."""
-        self.decision = None
-        self.client.reset()
+    def _frozen(self, observation: Mapping[str, Any]) -> tuple[int, NDArray[Any] | None]:
+        """How many rows run before the answer arrives, and those rows `(K, A)` if they are sent."""
+        if not isinstance(self.frozen_rows, str):
+            return self.frozen_rows, None
+        given = to_tensor(_take(observation, self.frozen_rows, None), self.frozen_rows)
+        if given.ndim == 0:
+            return checks.whole_number(given.item(), self.frozen_rows, least=0), None
+        return len(given), to_numpy(given) if len(given) else None
 
-    def _inputs(self, observation: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
-        checks.instance(observation, "The observation", Mapping, "a dict")
-        context = {name: _take(observation, *source) for name, source in self._sources.items()}
-        if not isinstance(self._frozen_rows, str):
-            return context, self._frozen_rows
-        rows = np.asarray(_take(observation, self._frozen_rows, None)).tolist()
-        return context, checks.whole_number(rows, self._frozen_rows, least=0)
+    def _continues(self, chunks: NDArray[Any], context: Mapping[str, Any]) -> bool:
+        """Whether the new chunks set out from the previous plan, and so are of its episode.
 
-    def _draw(self, observation: Mapping[str, Any]) -> list[Any]:
-        forwarded = {key: value for key, value in observation.items() if key not in self._private}
-        return [self.client.infer(dict(forwarded)) for _ in range(self.candidates)]
+        openpi's clients send nothing when they are reset, and its examples never reset them.
+        """
+        if self._previous is None:
+            return False
+        scored = self.steerer.refine(chunks, context=self._with_previous(context), iterations=0)
+        old = self._previous.reshape(len(self._previous), -1)
+        new = scored.paths_before.reshape(*scored.paths_before.shape[:2], -1)
+        new = new[np.isfinite(new).all((1, 2))]
+        if not len(new) or new.shape[-1] != old.shape[-1]:
+            return False
+        gap = np.linalg.norm(new[:, :1] - old, axis=-1).min()
+        extent = max(np.linalg.norm(path - path[0], axis=-1).max() for path in (old, *new))
+        return bool(gap <= extent / 2)
+
+
+@dataclass
+class _Queue:
+    """A reply that is given out row by row, as openpi's `ActionChunkBroker` does."""
+
+    chunk: QueuedChunk
+    reply: dict[str, Any]
+    executed: int = 0
+
+    def pop(self) -> dict[str, Any]:
+        row, rows = self.executed, (len(self.reply["actions"]),)
+        self.executed += 1
+        return {
+            key: value[row].copy() if getattr(value, "shape", ())[:1] == rows else value
+            for key, value in self.reply.items()
+        }
 
 
 def steer_policy(client: Any, steerer: Steerer, **options: Any) -> SteeredClient:
     """Wrap anything with openpi's `infer`: a `WebsocketClientPolicy`, or a policy in this process.
 
     The steerer's decoder gets the reply's "actions" `(T, A)`. The last chosen path is added to the
-    context as "previous_path".
+    context as "previous_path", until a new episode begins: at `reset`, a new "prompt", a true
+    "steering/reset" in the observation, or when the robot is no longer near that path.
 
     Args:
-        **options: As in a config file's `serve` section:
+        **options: All but the last are those of a config file's `serve` section:
 
             - `candidates`: How many chunks to draw, 4 by default. Each is one call of `infer`.
             - `context`: For each context entry, the observation's key that holds it, or a pair of
               that key and the indices to take.
             - `steering_only`: The same, for keys that are not passed on to the policy.
             - `frozen_rows`: How many rows will have been executed when the answer arrives, or the
-              key of an observation that says so; that key is not passed on.
+              key of an observation that holds that number, or those rows `(K, A)` themselves; that
+              key is not passed on.
+            - `action_horizon`: Answer with one row at a time, this many from each chunk, in place
+              of an `ActionChunkBroker`. Queued rows are checked against each new observation.
     """
     return SteeredClient(client, steerer, **options)
 
 
-def warm_up(
-    steerer: Steerer, chunks: NDArray[Any], context: Mapping[str, Any], frozen_rows: int
-) -> None:
-    """Compile both for the first request, and for those that have a previous plan."""
-    previous = None
-    for _ in range(2):
-        entries = {"previous_path": previous, **context}
-        previous = steerer.warmup(chunks, context=entries, frozen_rows=frozen_rows).paths[0]
+def _noise_options(noise: Any, count: int) -> list[dict[str, Any]]:
+    """The keywords of each candidate's `infer`. One noise for all would make them all alike."""
+    if noise is None:
+        return [{}] * count
+    shape = tuple(np.shape(noise))
+    if len(shape) == 2 or (len(shape) == 3 and shape[0] == 1):
+        return [{"noise": noise}] + [{}] * (count - 1)
+    if len(shape) != 3 or shape[0] != count:
+        raise InputError(
+            f"noise must have shape (T, A) for the first candidate, or ({count}, T, A) for all, "
+            f"but has {shape}."
+        )
+    return [{"noise": own} for own in noise]
+
+
+def _begin_with(chunks: NDArray[Any], committed: NDArray[Any]) -> None:
+    """Write the rows `(K, A)` that the robot executes meanwhile over each chunk's first."""
+    _, rows, channels = chunks.shape
+    if committed.shape[1:] != (channels,) or not np.isfinite(committed).all():
+        raise InputError(
+            f"The frozen rows must be one number, or finite rows of shape (K, {channels}), but "
+            f"have shape {committed.shape}. Send the actions that run until the answer arrives."
+        )
+    chunks[:, : len(committed)] = committed[:rows]
 
 
 def _checked(sources: object, role: str) -> dict[str, tuple[str, list[int] | None]]:
@@ -163,7 +270,8 @@ def _candidates_in(replies: Sequence[Any]) -> NDArray[Any]:
     if len(shapes) != 1 or len(next(iter(shapes))) != 2:
         raise InputError(
             f'Each of the policy\'s replies must hold an array "actions" of one shape (T, A), but '
-            f"their shapes are {sorted(shapes)}. Steer whole chunks, inside any ActionChunkBroker."
+            f"their shapes are {sorted(shapes)}. Steer whole chunks, and pass action_horizon in "
+            "place of an ActionChunkBroker."
         )
     return np.stack([np.asarray(chunk) for chunk in chunks])
 

@@ -31,7 +31,7 @@ def serve(
     max_message_mb: Annotated[float, typer.Option(help="The largest message.")] = 64.0,
     warmup: Annotated[
         Path | None,
-        typer.Option(metavar="CHUNKS.npz", help="Compile first, on a file as for lexsteer steer."),
+        typer.Option(metavar="CHUNKS.npz", help="Warm up on a file as for lexsteer steer."),
     ] = None,
     record: RecordOption = None,
     rerun: RerunOption = None,
@@ -42,7 +42,6 @@ def serve(
     # isort: split
     import torch
 
-    from lexsteer.adapters.openpi import warm_up
     from lexsteer.array_files import read_arrays
     from lexsteer.config import load_service
 
@@ -51,8 +50,8 @@ def serve(
     steerer, options = load_service(config)
     if warmup is not None:
         chunks, context = read_arrays(warmup, "candidates")
-        frozen_rows = options.get("frozen_rows", 0)
-        warm_up(steerer, chunks, context, 1 if isinstance(frozen_rows, str) else frozen_rows)
+        first = steerer.warmup(chunks, context={"previous_path": None, **context})
+        steerer.warmup(chunks, context={"previous_path": first.paths[0], **context})
     with ExitStack() as stack:
         proxy = Proxy(
             steerer,

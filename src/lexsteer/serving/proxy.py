@@ -2,13 +2,16 @@
 
 import hmac
 import ipaddress
+import logging
 import socket
 import threading
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from http import HTTPStatus
-from typing import Any, Self
+from typing import Any
 
+import numpy as np
+from typing_extensions import Self
 from websockets.exceptions import ConnectionClosed, InvalidURI
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
@@ -18,6 +21,9 @@ from websockets.uri import parse_uri
 from lexsteer.adapters.openpi import SteeredClient
 from lexsteer.core import checks
 from lexsteer.core.errors import InputError
+from lexsteer.core.objective import Objective
+from lexsteer.costs import Clearance, Smoothness
+from lexsteer.decoders import Deltas
 from lexsteer.serving.messages import pack
 from lexsteer.serving.session import Session
 from lexsteer.serving.upstream import Upstream
@@ -26,6 +32,9 @@ from lexsteer.steerer import Steerer
 MAX_CLIENTS = 256
 # A message up to this many times the limit is read and answered; a larger one ends the connection.
 _READ_BEYOND_LIMIT = 4
+_RETRY_SECONDS = 0.5
+
+_log = logging.getLogger("lexsteer.serving")
 
 
 class Proxy:
@@ -75,6 +84,7 @@ class Proxy:
                 "Use raise or hold, or make the objective soft."
             )
         self._connections: set[ServerConnection] = set()
+        _load_kernels()
         self._server = serve(
             self._serve_client,
             sock=_listen(host, port, has_key=self._authorization is not None),
@@ -123,7 +133,7 @@ class Proxy:
         self._connections.add(connection)
         try:
             with closing(session), suppress(ConnectionClosed):
-                greeting = session.greeting()
+                greeting = _greeting(session, connection)
                 if isinstance(greeting, str):
                     _turn_away(connection, greeting, self._timeout)
                     return
@@ -137,6 +147,27 @@ class Proxy:
         sent = self._upstream_authorization or authorization
         upstream = Upstream(self._upstream, sent, self._timeout, self._max_bytes)
         return SteeredClient(upstream, self._steerer, **self._options)
+
+
+def _load_kernels() -> None:
+    """Compiling them in the first request would outlast its time limit. Its context is unknown."""
+    clear = Objective("clear", Clearance(spheres=[[2.0, 0.1, 0.5]]))
+    steerer = Steerer([clear, Objective("smooth", Smoothness())], decoder=Deltas(), max_step=0.1)
+    steerer.warmup(np.tile([0.5, 0.0], (2, 8, 1)), context={"origin": [0.0, 0.0]})
+
+
+def _greeting(session: Session, connection: ServerConnection) -> bytes | str:
+    """Wait for a server that is still loading, as openpi's client does when it connects to one."""
+    if not (greeting := session.greeting()):
+        _log.warning("A client waits for the upstream policy server, which does not listen yet.")
+    while not greeting:
+        try:
+            connection.recv(_RETRY_SECONDS)  # It raises once the client has given up.
+        except TimeoutError:
+            greeting = session.greeting()
+        else:
+            greeting = "lexsteer: The upstream policy server does not listen yet. Connect again."
+    return greeting
 
 
 def _turn_away(connection: ServerConnection, error: str, patience: float) -> None:

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from lexsteer.adapters.openpi import SteeredClient
 from lexsteer.core.errors import InputError, LexsteerError
 from lexsteer.serving.messages import pack, unpack
-from lexsteer.serving.upstream import Upstream
+from lexsteer.serving.upstream import Upstream, UpstreamError
 
 _log = logging.getLogger("lexsteer.serving")
 
@@ -27,10 +27,15 @@ class Session:
         self._client, self._worker = make_client(), ThreadPoolExecutor(1)
 
     def greeting(self) -> bytes | str:
-        """The server's metadata, or the text of an error."""
+        """The server's metadata, the text of an error, or nothing if it does not listen yet."""
 
         def greet(upstream: Upstream) -> bytes:
-            upstream.connect()
+            try:
+                upstream.connect()
+            except UpstreamError as error:
+                if isinstance(error.__cause__, ConnectionRefusedError):
+                    return b""
+                raise
             return pack(upstream.metadata)
 
         return self._frame(greet, self._client.client)
@@ -55,9 +60,9 @@ class Session:
 
     def _frame(self, work: Callable[[Any], bytes], subject: object) -> bytes | str:
         future = self._worker.submit(work, subject)
-        try:
-            error = future.exception(self._timeout)
-        except TimeoutError:
+        if wait([future], self._timeout).done:
+            error = future.exception()
+        else:
             # The late work keeps the old client, so that it cannot touch the next request's state.
             self._client.client.close()
             self._client = self._make_client()

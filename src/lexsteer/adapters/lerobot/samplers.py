@@ -1,14 +1,15 @@
 """LeRobot's two samplers, made to draw many candidates from one encoding of the observation."""
 
 import copy
+from functools import partial
 from itertools import count
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lexsteer.adapters.diffusers import HookedScheduler
 from lexsteer.adapters.lerobot.steering import Steering
+from lexsteer.adapters.schedulers import HookedScheduler, clipped_range
 from lexsteer.sampling import Step
 
 
@@ -28,15 +29,15 @@ def sample_diffusion(
     noise: Tensor | None = None,
 ) -> Tensor:
     """Stands in for `DiffusionModel.conditional_sample`."""
-    chunk = steering.begin(batch_size, global_cond.device)
+    chunk = steering.begin(batch_size, global_cond.device, clipped_range(model.noise_scheduler))
     if noise is not None:
         shape = (batch_size, model.config.horizon, steering.channels)
         noise = steering.starting_noise(noise, shape, global_cond.device)
     hooked = twin(model)
-    hooked.noise_scheduler = HookedScheduler(model.noise_scheduler, chunk.guide)
+    hooked.noise_scheduler = HookedScheduler(model.noise_scheduler, partial(steering.guide, chunk))
     conditions = global_cond.repeat_interleave(steering.candidates, dim=0)
     samples = type(model).conditional_sample(hooked, len(conditions), conditions, generator, noise)
-    return chunk.decide(samples)
+    return steering.decide(chunk, samples)
 
 
 def sample_flow(
@@ -54,12 +55,10 @@ def sample_flow(
     # Real-time chunking: the previous chunk runs on while this one is computed.
     left_over = options.get("prev_chunk_left_over") if model._rtc_enabled() else None
     if left_over is not None:
-        left_over = left_over.expand(len(tokens), -1, -1).repeat_interleave(
-            steering.candidates, dim=0
-        )
-        options["prev_chunk_left_over"] = left_over
-        delay = min(options.get("inference_delay") or 0, left_over.shape[1], shape[1])
-        chunk.frozen_rows = max(chunk.frozen_rows, delay)
+        left_over = left_over.expand(len(tokens), -1, -1)
+        delay = min(max(int(options.get("inference_delay") or 0), 0), config.chunk_size)
+        steering.run_on(chunk, left_over, delay)
+        options["prev_chunk_left_over"] = left_over.repeat_interleave(steering.candidates, dim=0)
 
     prefix: dict[str, Any] = {}
     numbers = count()
@@ -74,17 +73,13 @@ def sample_flow(
         following, signal = x_t.detach() - drift / steps, (number + 1) / steps
         step = Step(number, steps, following, following - (1 - signal) * drift, signal)
         # The loop has no hook between steps, so the edit travels in the velocity.
-        edit: Tensor = chunk.guide(step) - following
+        edit: Tensor = steering.guide(chunk, step) - following
         return velocity.sub(edit, alpha=steps)
 
     hooked = twin(model)
     hooked.denoise_step = denoise_step
     samples = type(model).sample_actions(hooked, *inputs, noise=noise, **options)
-    if left_over is not None:
-        executed = left_over[:, :delay, : steering.channels]
-        samples = samples.detach().clone()
-        samples[:, :delay, : steering.channels] = executed
-    return chunk.decide(samples)
+    return steering.decide(chunk, samples)
 
 
 def _repeated(encoded: Any, times: int) -> Any:

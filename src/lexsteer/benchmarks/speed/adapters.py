@@ -1,13 +1,13 @@
 """What the policy adapters add. In every group, the first job is the same work without one."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from diffusers.schedulers.scheduling_ddpm import DDPMScheduler
 
 import lexsteer as ls
 from lexsteer.benchmarks.speed.parts import Case
@@ -19,14 +19,16 @@ _STATE, _SCENE = "observation.state", "observation.environment_state"
 
 def groups() -> Iterator[tuple[str, dict[str, Job]]]:
     """Each group's name, and its jobs. Steerers only select, so that what is added shows."""
-    yield "A network that answers at once", _samplers()
+    if find_spec("diffusers"):
+        yield "A network that answers at once", _samplers()
     if find_spec("lerobot"):
         yield "A small LeRobot diffusion policy", _lerobot()
 
 
 def _samplers() -> dict[str, Job]:
     case = Case(ls.costs.PathLength(), options={"decoder": ls.adapters.navdp.DECODER})
-    chunks, steerer, plain = case.chunks(), case.steerer(iterations=0), DDPMScheduler(_STEPS)
+    chunks, steerer = case.chunks(), case.steerer(iterations=0)
+    plain = import_module("diffusers").DDPMScheduler(_STEPS)
 
     def denoise(scheduler: Any) -> torch.Tensor:
         sample = chunks
