@@ -7,6 +7,7 @@ import pytest
 from scenes import run_command, wavy_paths
 
 from lexsteer.cli import main
+from lexsteer.cli.output import print_table
 
 
 @pytest.fixture
@@ -147,7 +148,12 @@ def test_steer_refuses_pickles_broken_files_and_its_own_input_as_output(lexsteer
     np.save(tmp_path / "pickle.npy", np.array([{}]))
     np.savez(tmp_path / "unnamed.npz", saved, saved)
     (tmp_path / "cut.npy").write_bytes((tmp_path / "paths.npy").read_bytes()[:-9])
+    np.savez_compressed(tmp_path / "damaged.npz", saved)
+    with (tmp_path / "damaged.npz").open("r+b") as file:
+        file.seek(59)  # The first compressed bytes.
+        file.write(b"\xff" * 8)
     for arguments, message in (
+        (["damaged.npz"], "not a whole"),
         (["pickle.npy"], "plain numbers"),
         (["cut.npy"], "not a whole"),
         (["unnamed.npz"], "Name the candidates"),
@@ -157,3 +163,23 @@ def test_steer_refuses_pickles_broken_files_and_its_own_input_as_output(lexsteer
     ):
         status, output = lexsteer("steer", "rules.yaml", *arguments)
         assert (status, message in output, output.count("\n")) == (1, True, 1), output
+
+
+HIDING = "a\x1b[2J\r\n\x9b\u202e"
+SPELT = r"a\x1b[2J\r\n\x9b\u202e"
+
+
+def test_control_characters_in_names_stay_text(lexsteer, saved, tmp_path, capsys):
+    (tmp_path / "keys.yaml").write_text(f"{json.dumps(HIDING)}: 1")
+    for arguments in (
+        ("steer", HIDING, "paths.npy"),
+        ("steer", "keys.yaml", "paths.npy"),
+        ("steer", "rules.yaml", HIDING),
+        ("steer", "rules.yaml", "paths.npy", "--out", HIDING),
+        ("bench", f"{HIDING}:Task"),
+        ("train", "toy", "--steps", 10, "--out", f"{HIDING}.safetensors"),
+    ):
+        last = lexsteer(*arguments)[1].splitlines()[-1]
+        assert (SPELT in last, last.isprintable()) == (True, True), last
+    print_table([HIDING], [[HIDING]])
+    assert capsys.readouterr().out.split() == [SPELT, SPELT]

@@ -28,7 +28,7 @@ def read_arrays(path: Path, main: str) -> tuple[Any, dict[str, Any]]:
         raise InputError(
             f"Cannot read {path}: {error.strerror or error}. Check the path."
         ) from error
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+    except Exception as error:  # zipfile, zlib and NumPy's header parser each have their own.
         raise InputError(
             f"{path} is not a whole .npy or .npz file of plain numbers. "
             "Save float arrays with numpy.save or numpy.savez."

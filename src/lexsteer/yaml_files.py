@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
 from lexsteer.core.errors import InputError
+from lexsteer.text import printable
+from lexsteer.yaml_values import YamlError, read_document
 
 MAX_BYTES = 1_000_000
-_MAX_VALUES = 1_000_000  # after aliases are expanded
 
 Model = TypeVar("Model", bound=BaseModel)
 Place = Sequence[str | int]
@@ -30,25 +29,27 @@ class YamlFile:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
+        shown = printable(self.path)
         try:
             with self.path.open("rb") as stream:
-                self._bytes = stream.read(MAX_BYTES + 1)
-            if len(self._bytes) > MAX_BYTES:
-                raise InputError(f"{self.path} is over the limit of 1 MB. Is it the right file?")
-            self.content: Any = YAML(typ="safe", pure=True).load(self._bytes)
-            self._refuse_endless_aliases()
+                data = stream.read(MAX_BYTES + 1)
         except OSError as error:
-            raise InputError(
-                f"Cannot read {self.path}: {error.strerror}. Check the path."
-            ) from error
-        except MarkedYAMLError as error:
-            line = error.problem_mark.line + 1
-            advice = "Check that line's keys and brackets, and use only plain spaces."
-            raise InputError(
-                f"{self.path}:{line}: not valid YAML: {error.problem}. {advice}"
-            ) from error
-        except (YAMLError, RecursionError) as error:
-            raise InputError(f"{self.path} is not YAML text. Save it as UTF-8.") from error
+            raise InputError(f"Cannot read {shown}: {error.strerror}. Check the path.") from error
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{shown} is over the limit of 1 MB. Is it the right file?")
+        try:
+            self.content, self._root, self._blank = read_document(data)
+        except YamlError as error:
+            where = shown if error.line is None else f"{shown}:{error.line}"
+            raise InputError(f"{where}: {printable(error)}") from error
+
+    def refuse_blanks(self) -> None:
+        """Refuse a key or an item with nothing after it, which YAML would read as `null`."""
+        if self._blank is not None:
+            raise self.error(
+                self._blank,
+                "has no value. Give it one, or leave it out. Where you mean none, write null.",
+            )
 
     def validate(self, model: type[Model], content: Any, place: Place = ()) -> Model:
         """`content`, which stands at `place`, as a `model`."""
@@ -76,8 +77,7 @@ class YamlFile:
 
     def error(self, place: Place, message: str) -> PlacedError:
         """An error of one line: file, line number, place and message."""
-        node = YAML(typ="safe", pure=True).compose(self._bytes)
-        line = 0
+        node, line = self._root, 0
         for part in place:
             if isinstance(node, MappingNode):
                 key, node = next((p for p in node.value if p[0].value == str(part)), (node, None))
@@ -89,17 +89,8 @@ class YamlFile:
                 line = node.start_mark.line
         trail = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
         where = f"{self.path}:{line + 1}: {trail.lstrip('.')}".rstrip(": ")
-        return PlacedError(f"{where}: {' '.join(message.split())}")
+        return PlacedError(printable(f"{where}: {' '.join(message.split())}"))
 
     def beside(self, name: str) -> Path:
         """A path that the file names. A relative one starts from the file's folder."""
         return self.path.parent / Path(name).expanduser()
-
-    def _refuse_endless_aliases(self) -> None:
-        pending, seen = [self.content], 0
-        while pending:
-            value = pending.pop()
-            if isinstance(value, dict | list):
-                pending.extend(value.values() if isinstance(value, dict) else value)
-                if (seen := seen + len(value)) > _MAX_VALUES:
-                    raise InputError(f"The aliases in {self.path} expand to over a million values.")

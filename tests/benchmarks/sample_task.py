@@ -13,7 +13,7 @@ from lexsteer.benchmarks import Controller, Method, Outcome, Task, standard_meth
 class Reach(Task):
     """Stay at x <= 0, then be far to the right."""
 
-    description = "<script>document.title = 'hacked'</script> Reach for the wall."
+    description = "<script>document.title = 'hacked'</script> Reach for the wall.\x1b[2J"
     preference_label = r"Gap in $\m$"
     episodes = 6
     tuning_episodes = 3

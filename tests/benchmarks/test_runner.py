@@ -16,7 +16,7 @@ import pytest
 from scenes import run_command
 
 import lexsteer as ls
-from lexsteer.benchmarks.runner.records import Job, RunFolder, RunSettings
+from lexsteer.benchmarks.records import Job, RunFolder, RunSettings
 
 BENCH = ("bench", "sample_task:Reach", "--repeats", "2", "--seed", "3", "--out", "run")
 JOBS = 6 * 6 * 2 + 2 * 3  # methods x episodes x repeats, and two settings tuned on three episodes
@@ -166,3 +166,4 @@ def test_the_report_is_one_offline_page_that_a_browser_shows(finished, tmp_path,
     assert 'data-shown="12"' in shown  # Paths and worst episodes of six methods.
     assert "<title>sample_task:Reach" in shown
     assert "&lt;script&gt;" in shown
+    assert r"wall.\x1b[2J" in shown

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from lexsteer.benchmarks import Outcome
-from lexsteer.benchmarks.runner.records import Job, Record
+from lexsteer.benchmarks.records import Job, Record
 from lexsteer.benchmarks.runner.statistics import paired_differences, summarise
 
 

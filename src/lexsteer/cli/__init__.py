@@ -6,6 +6,7 @@ import sys
 import typer
 
 from lexsteer.cli import bench, demo, replay, serve, steer, train
+from lexsteer.cli.output import say
 from lexsteer.core.errors import LexsteerError
 
 app = typer.Typer(
@@ -29,5 +30,5 @@ def main() -> None:
     try:
         app()
     except (LexsteerError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        say(f"Error: {error}", err=True)
         sys.exit(1)

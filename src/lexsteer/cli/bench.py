@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lexsteer.cli.output import print_table, progress_bars
+from lexsteer.cli.output import print_table, progress_bars, say
 from lexsteer.core.errors import InputError, LexsteerError
 
 
@@ -96,7 +96,7 @@ def _print_results(methods: dict[str, Any], out: Path) -> None:
         for name, summary in methods.items()
     ]
     print_table(("Method", "Success", "Violations", "Preference cost", "ms per decision"), rows)
-    typer.echo(f"Wrote {out / 'report.html'} and {out / 'results.json'}")
+    say(f"Wrote {out / 'report.html'} and {out / 'results.json'}")
     if crashes := sum(summary["crashes"] for summary in methods.values()):
         message = f"{crashes} episodes crashed and count as failures; the report gives the reasons."
         if all(summary["preference_cost"] is None for summary in methods.values()):

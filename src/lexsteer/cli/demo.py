@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from lexsteer.cli.output import check_writable, print_table, progress_bars
+from lexsteer.cli.output import check_writable, print_table, progress_bars, say
 from lexsteer.core.errors import InputError
 
 Number = TypeVar("Number", int, float)
@@ -48,11 +48,11 @@ def demo(
         after = run("scale-free", gates, extra, report_progress=reporter(label))
 
     order = " > ".join(objective.name for objective in course.ORDER)
-    typer.echo(f"One frozen policy, asked for gates {route} under {order}:")
+    say(f"One frozen policy, asked for gates {route} under {order}:")
     old, new = before.figures(), after.figures()
     print_table(("", "Unsteered", "Steered"), [(name, old[name], new[name]) for name in old])
     course.draw({"The frozen policy": before, order: after}, out)
-    typer.echo(f"Wrote {out}")
+    say(f"Wrote {out}")
 
 
 def _three(text: str, kind: Callable[[str], Number], example: str) -> tuple[Number, ...]:

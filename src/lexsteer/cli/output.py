@@ -4,21 +4,30 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import typer
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 from lexsteer.core.errors import InputError
+from lexsteer.text import printable
+
+
+def say(line: str, *, err: bool = False) -> None:
+    """Print one line that may hold users' names."""
+    typer.echo(printable(line), err=err)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print text cells, the first column to the left and the others to the right."""
     table = Table(box=None, header_style="bold", pad_edge=False)
     for index, title in enumerate(header):
-        table.add_column(Text(title), justify="right" if index else "left", no_wrap=not index)
+        table.add_column(
+            Text(printable(title)), justify="right" if index else "left", no_wrap=not index
+        )
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     Console().print(table)
 
 

@@ -82,5 +82,5 @@ def _entry(text: str) -> tuple[str, Any]:
     key, _, value = text.partition("=")
     try:
         return key, json.loads(value)
-    except ValueError:
-        raise InputError(f"Cannot read --context {text!r}. Write it like goal=[1,2].") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"Cannot read --context {text!r:.80}. Write it like goal=[1,2].") from None

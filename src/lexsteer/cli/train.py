@@ -1,17 +1,17 @@
 """`lexsteer train`."""
 
-from enum import StrEnum
+from enum import Enum
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lexsteer.cli.output import check_writable
+from lexsteer.cli.output import check_writable, say
 from lexsteer.core.errors import InputError
 
 
-class Policy(StrEnum):
+class Policy(str, Enum):
     """The embedded policies."""
 
     toy = "toy"
@@ -44,7 +44,7 @@ def train(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
     """Rebuild an embedded policy's weights."""
-    out = out or Path(f"{policy}.safetensors")
+    out = out or Path(f"{policy.value}.safetensors")
     check_writable(out, ".safetensors")
     if out.exists() and not force:
         raise InputError(f"{out} exists. Pass --force to replace it, or another --out.")
@@ -54,9 +54,9 @@ def train(
             "docs/avoiding.md gives their format and source."
         )
     if policy is not Policy.avoiding and data is not None:
-        raise InputError(f"The {policy} policy makes its own data. Leave out --data.")
+        raise InputError(f"The {policy.value} policy makes its own data. Leave out --data.")
     trainer = import_module(f"lexsteer.benchmarks.{_TRAINERS[policy]}")
     inputs = () if data is None else (data,)
     network = trainer.train(*inputs, steps=steps or trainer.TRAINING_STEPS, seed=seed)
     network.save(out, trainer.CREDIT)
-    typer.echo(f"Wrote {out}")
+    say(f"Wrote {out}")

@@ -43,20 +43,22 @@ class _Cloud(BaseModel):
 def read_map(file: YamlFile, content: Any, place: Place, *, as_risk: bool) -> fields.Field:
     """A ROS map's path, or a mapping with `path`, `polygons` or `cloud`, and the options."""
     if isinstance(content, dict) and "cloud" in content and not as_risk:
-        options = dict(file.validate(_Cloud, content, place))
+        options = file.validate(_Cloud, content, place).model_dump(exclude_unset=True)
         path = file.beside(options.pop("cloud"))
         volume = fields.Volume(**options)
         volume.update_from_points(read_arrays(path, "points")[0])
         return volume
     content = {"path": content} if isinstance(content, str) else content
     source = file.validate(_Risk if as_risk else _Occupancy, content, place)
+    options = source.model_dump(exclude_unset=True, exclude=set(_Source.model_fields))
     if source.path is not None and source.polygons is None and source.resolution is None:
+        if not as_risk:
+            return fields.load_ros_map(file.beside(source.path), **options)
         occupancy = fields.load_ros_map(file.beside(source.path))
     elif source.path is None and source.polygons is not None and source.resolution is not None:
         occupancy = fields.from_polygons(source.polygons, source.resolution)
     else:
         raise file.error(place, "give either a path, or polygons and a resolution.")
-    options = source.model_dump(exclude_unset=True, exclude=set(_Source.model_fields))
     if not as_risk:
         options = {"outside": occupancy.outside} | options
         return fields.OccupancyMap(

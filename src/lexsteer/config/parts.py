@@ -13,9 +13,10 @@ from lexsteer.config.maps import read_map
 from lexsteer.core import checks
 from lexsteer.core.context import FromContext
 from lexsteer.core.errors import InputError
-from lexsteer.costs.region import RegionCost
-from lexsteer.costs.shapes import ARGUMENT_NAMES
 from lexsteer.yaml_files import Place, PlacedError, YamlFile
+
+# Annotations are text in a module that postpones them.
+_FLAGS = (bool, bool | None, "bool", "bool | None")
 
 
 class Kinds(NamedTuple):
@@ -71,14 +72,16 @@ class PartBuilder:
             if ":" not in name or not kinds.takes_functions:
                 checks.one_of(name, "type", kinds.built_in)
             factory = kinds.built_in.get(name) or import_beside(name, self.file.path.parent)
-            parameters = _parameters(factory)
-        if parameters is not None:
+            parameters, takes_others = _parameters(factory)
+        if not takes_others:
             self.file.refuse_unknown_keys(written, list(parameters), place)
-            for key, parameter in parameters.items() if isinstance(factory, type) else ():
-                if parameter.default is parameter.empty and key not in written:
-                    raise self.file.error(place, f"{name} needs the key {key!r}.")
+        for key, parameter in parameters.items() if isinstance(factory, type) else ():
+            if parameter.default is parameter.empty and key not in written:
+                raise self.file.error(place, f"{name} needs the key {key!r}.")
         arguments = {
-            key: self._argument(factory, (parameters or {}).get(key), value, (*place, key))
+            key: self._argument(factory, parameters.get(key), value, (*place, key))
+            if factory.__module__.startswith("lexsteer.")
+            else _from_context(value) or value
             for key, value in written.items()
         }
         with self.placed(place):
@@ -98,48 +101,57 @@ class PartBuilder:
             and all(end is None or type(end) is int for end in content)
         ):
             raise self.file.error(
-                place, f"expected [start, stop], like [0, 8], but found {content!r}."
+                place, f"expected [start, stop], like [0, 8], but found {content!r:.60}."
             )
         return slice(*content)
 
     def _argument(
         self, factory: Any, parameter: inspect.Parameter | None, value: Any, place: Place
     ) -> Any:
-        key = place[-1]
-        if (
-            isinstance(value, dict)
-            and list(value) == ["context"]
-            and isinstance(value["context"], str)
-        ):
-            return FromContext(value["context"])
-        if parameter is None or not factory.__module__.startswith("lexsteer."):
-            return value
-        if value is None and key not in ("heading", "origin", "motion", "state"):
-            raise self.file.error(place, "has no value. Give it one, or leave the key out.")
+        """A value as a built-in part takes it. Its signature says what may be a flag or null."""
+        key, default = place[-1], None if parameter is None else parameter.default
+        if value is None:
+            if default is None or isinstance(default, FromContext):
+                return None
+            raise self.file.error(place, "cannot be null. Give it a value, or leave the key out.")
+        is_only_flag = parameter is not None and parameter.annotation in _FLAGS
+        if is_only_flag or isinstance(default, bool):
+            if isinstance(value, bool) or (isinstance(value, list) and not is_only_flag):
+                return value
+            raise self.file.error(place, f"expected true or false, but found {value!r:.60}.")
         if key == "urdf" and isinstance(value, str):
             return self.file.beside(value)
-        if key == "delta" and isinstance(value, list):
-            return value
-        is_flag = isinstance(parameter.default, bool) or key == "perpendicular"
-        if is_flag != isinstance(value, bool):
-            wanted = "true or false" if is_flag else "numbers"
-            raise self.file.error(place, f"expected {wanted}, but found {value!r}.")
-        if key == "map":
+        if key == "rows":
+            return self.row_range(value, place)
+        value = self._numbers(value, place)
+        if key == "map" and not isinstance(value, FromContext):
             with self.placed(place):
                 return read_map(self.file, value, place, as_risk=factory is costs.FootprintRisk)
-        return self.row_range(value, place) if key == "rows" else value
+        return value
+
+    def _numbers(self, value: Any, place: Place) -> Any:
+        """`value` with `{context: key}` understood at any depth. NumPy would read true as 1."""
+        if isinstance(value, bool):
+            raise self.file.error(place, f"expected numbers, but found {str(value).lower()}.")
+        if isinstance(value, list):
+            return [self._numbers(item, (*place, index)) for index, item in enumerate(value)]
+        if isinstance(value, dict):
+            return _from_context(value) or {
+                key: self._numbers(item, (*place, str(key))) for key, item in value.items()
+            }
+        return value
 
 
-def _parameters(factory: Callable[..., Any]) -> dict[str, inspect.Parameter] | None:
-    """What a class or a function (after its first parameter) takes; None if it takes anything."""
+def _from_context(value: Any) -> FromContext | None:
+    is_one = isinstance(value, dict) and list(value) == ["context"]
+    return FromContext(value["context"]) if is_one and isinstance(value["context"], str) else None
+
+
+def _parameters(factory: Callable[..., Any]) -> tuple[dict[str, inspect.Parameter], bool]:
+    """What a class or a function (after its first parameter) names, and whether it takes more."""
     listed = list(inspect.signature(factory).parameters.values())[not isinstance(factory, type) :]
     named = {p.name: p for p in listed if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
-    if isinstance(factory, type) and issubclass(factory, RegionCost):
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        return named | {
-            name: inspect.Parameter(name, keyword, default=None) for name in ARGUMENT_NAMES
-        }
-    return None if any(parameter.kind is parameter.VAR_KEYWORD for parameter in listed) else named
+    return named, any(parameter.kind is parameter.VAR_KEYWORD for parameter in listed)
 
 
 def _with(function: Callable[..., Any], arguments: dict[str, Any], kinds: Kinds) -> Any:

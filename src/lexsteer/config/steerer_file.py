@@ -64,19 +64,23 @@ def load_steerer(path: str | PathLike[str]) -> Steerer:
 def load_service(path: str | PathLike[str]) -> tuple[Steerer, dict[str, Any]]:
     """The steerer, and the file's `serve` section as options for the openpi adapter."""
     file = YamlFile(path)
+    file.refuse_blanks()
     settings, parts = file.validate(_Steerer, file.content), PartBuilder(file)
     objectives = []
     for index, content in enumerate(settings.objectives):
         place = ("objectives", index)
-        options = dict(file.validate(_Objective, content, place))
+        options = file.validate(_Objective, content, place).model_dump(exclude_unset=True)
         options["cost"] = parts.build(options["cost"], (*place, "cost"), COSTS)
-        options["steps"] = parts.row_range(options["steps"], (*place, "steps"))
+        options["steps"] = parts.row_range(options.get("steps"), (*place, "steps"))
         with parts.placed(place):
             objectives.append(Objective(**options))
-    options = settings.model_dump(exclude={"format_version", "objectives", "serve"})
+    # Only what the file sets, so that the defaults are those of the Python classes.
+    options = settings.model_dump(
+        exclude_unset=True, exclude={"format_version", "objectives", "serve"}
+    )
     for key, kinds in (("decoder", DECODERS), ("edit", EDITS), ("rule", RULES)):
         if key in settings.model_fields_set:
             options[key] = parts.build(getattr(settings, key), (key,), kinds)
-    with parts.placed(("objectives",)):
+    with parts.placed(()):
         steerer = Steerer(objectives, **options)
     return steerer, dict(file.validate(_Serve, settings.serve, ("serve",)))

@@ -2,4 +2,4 @@
 
 from lexsteer.extras import require_extra
 
-require_extra("delivery", "mujoco")
+require_extra("delivery", "mujoco", "diffusers")

@@ -10,8 +10,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lexsteer.benchmarks.runner.records import Record
+from lexsteer.benchmarks.records import Record
 from lexsteer.benchmarks.task import Task
+from lexsteer.text import printable
 
 _GOOD, _BAD, _UNFINISHED = "#0b4f8a", "#d1495b", "#e0a100"
 _MARKERS = "os^Dv<>"
@@ -137,6 +138,7 @@ def _encoded(figure: Figure) -> str:
             *(legend.get_texts() if legend else ()),
         ):
             text.set_parse_math(False)
+            text.set_text(printable(text.get_text()))
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=100, bbox_inches="tight")
     return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"

@@ -5,9 +5,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from lexsteer.benchmarks.records import Record
 from lexsteer.benchmarks.report import figures, formats
-from lexsteer.benchmarks.runner.records import Record
 from lexsteer.benchmarks.task import Task
+from lexsteer.text import printable
 
 _WORST_SHOWN = 4
 _CRASHES_SHOWN = 20
@@ -18,6 +19,7 @@ def render(task: Task, results: Mapping[str, Any], records: Mapping[str, Sequenc
     environment = Environment(
         loader=PackageLoader("lexsteer.benchmarks.report", "."),
         autoescape=True,
+        finalize=_shown,
         undefined=StrictUndefined,
     )
     environment.filters |= {
@@ -48,6 +50,13 @@ def render(task: Task, results: Mapping[str, Any], records: Mapping[str, Sequenc
         crashes=crashes[:_CRASHES_SHOWN],
         crash_count=len(crashes),
     )
+
+
+def _shown(value: Any) -> Any:
+    """Users' text with its control characters spelt out. Tracebacks keep their lines."""
+    if hasattr(value, "__html__"):  # The template's own macros.
+        return value
+    return "\n".join(map(printable, str(value).split("\n")))
 
 
 def _worst(records: Sequence[Record]) -> list[Record]:

@@ -13,8 +13,7 @@ from rich.markup import escape
 from rich.progress import Progress
 
 import lexsteer as ls
-from lexsteer.benchmarks.report.page import render
-from lexsteer.benchmarks.runner.records import (
+from lexsteer.benchmarks.records import (
     FORMAT_VERSION,
     Job,
     Record,
@@ -22,6 +21,7 @@ from lexsteer.benchmarks.runner.records import (
     RunSettings,
     fingerprint,
 )
+from lexsteer.benchmarks.report.page import render
 from lexsteer.benchmarks.runner.statistics import episodes_lost, paired_differences, summarise
 from lexsteer.benchmarks.runner.tasks import check_names, load_task
 from lexsteer.benchmarks.runner.workers import Workers, open_workers, run_job
@@ -72,7 +72,8 @@ def plan_run(
             compile=task.compiles_by_default if compile is None else compile,
         )
     except ValidationError as error:
-        raise ls.InputError(f"Each setting in a method's grid must be a dict: {error}") from error
+        found = error.errors()[0]["input"]
+        raise ls.InputError(f"Each setting in a method's grid must be a dict: {found!r}") from error
 
 
 def default_folder(settings: RunSettings) -> Path:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from lexsteer.benchmarks.runner.records import Record
+from lexsteer.benchmarks.records import Record
 
 Measure = Callable[[Record], float | None]
 

@@ -1,5 +1,6 @@
 """Where jobs run: local processes or a Dask cluster, both behind one `Executor`."""
 
+import asyncio
 import multiprocessing
 import os
 import random
@@ -16,7 +17,7 @@ import numpy as np
 import torch
 
 from lexsteer import InputError
-from lexsteer.benchmarks.runner.records import Job, Record
+from lexsteer.benchmarks.records import Job, Record
 from lexsteer.benchmarks.runner.tasks import load_task
 from lexsteer.benchmarks.task import Outcome
 from lexsteer.extras import require_extra
@@ -74,7 +75,7 @@ def open_workers(scheduler: str | None, count: int | None) -> Iterator[Workers]:
     with client:
         try:
             client.wait_for_workers(1, timeout=4 * _CONNECT_SECONDS)
-        except TimeoutError as error:
+        except (TimeoutError, asyncio.TimeoutError) as error:  # Two classes before Python 3.11.
             raise InputError(
                 f"{scheduler} has no workers. Run `dask worker {scheduler}`."
             ) from error
