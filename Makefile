@@ -1,8 +1,9 @@
 # `make demo` and `make test` set up all that they need, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .venv-oldest/bin/python
 
-.PHONY: demo test test-lerobot lint
+.PHONY: demo test test-bounds test-oldest test-lerobot lint
 
 demo: .venv/installed
 	$(BIN)/lexsteer demo --obstacle 0.45,-0.01,0.02
@@ -10,7 +11,17 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
-# LeRobot needs Python 3.12 and LIBERO an older MuJoCo, so they share a second environment.
+# Kernels check no array bounds unless Numba is told to.
+test-bounds: .venv/installed
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core tests/parts tests/arms
+
+# Python 3.10 with the floor of every dependency. Tests skip for the extras that need more.
+test-oldest: .venv-oldest/installed
+	LEXSTEER_NO_SKIPS= $(OLDEST) -m pytest tests/core tests/parts tests/geometry tests/navigation \
+		tests/adapters tests/serving tests/test_config.py tests/test_cli.py \
+		--deselect tests/test_cli.py::test_the_speed_benchmark_reports_all_contenders
+
+# LeRobot needs Python 3.12 and LIBERO an older MuJoCo, so they share an environment.
 test-lerobot: .venv-lerobot/installed
 	LEXSTEER_NEEDS_LEROBOT=1 .venv-lerobot/bin/python -m pytest tests/lerobot_stack
 
@@ -24,6 +35,18 @@ lint: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	$(BIN)/pip install --quiet --no-deps openpi-client==0.1.2  # It pins NumPy 1, but runs on 2.
+	touch $@
+
+$(OLDEST):
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-oldest --channel conda-forge python=3.10 pip
+
+# conda-forge has no PyTorch 2.2, so this takes PyPI's build, which is 4 GB with its CUDA libraries.
+# Here MuJoCo is only the tests' reference for kinematics, in whichever release installs.
+.venv-oldest/installed: pyproject.toml .ci/floors.py | $(OLDEST)
+	$(OLDEST) -m pip install --quiet --no-deps packaging openpi-client==0.1.2 --editable .
+	$(OLDEST) .ci/floors.py cluster diffusers serve > .venv-oldest/floors.txt
+	$(OLDEST) -m pip install --quiet --only-binary :all: --no-warn-conflicts \
+		--requirement .venv-oldest/floors.txt dm-tree mujoco pytest
 	touch $@
 
 .venv-lerobot/installed: pyproject.toml

@@ -4,7 +4,21 @@ from pathlib import Path
 import pytest
 import torch
 
+from lexsteer.extras import MissingExtraError
+
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+MAY_SKIP = not os.environ.get("LEXSTEER_NO_SKIPS")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A test that meets a missing extra skips, like one that asks for it through `require`."""
+    try:
+        return (yield)
+    except MissingExtraError as error:
+        if MAY_SKIP:
+            pytest.skip(str(error))
+        raise
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +39,7 @@ def require():
 
     def check(present, what):
         if not present:
-            (pytest.fail if os.environ.get("LEXSTEER_NO_SKIPS") else pytest.skip)(f"needs {what}")
+            (pytest.skip if MAY_SKIP else pytest.fail)(f"needs {what}")
 
     return check
 

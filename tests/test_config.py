@@ -119,6 +119,7 @@ def test_own_costs_come_from_the_configs_folder_with_their_arguments(tmp_path):
         ("1e-3", "0,001", ":5: .*valid number, but found '0,001'"),
         ("1e-3", "null", ":5: .*valid number, but found None"),
         ("0.02", "null", ":4: .*radius: cannot be null"),
+        ("smoothness", "goal_distance, goal: null", ":7: .*goal: cannot be null"),
         ("0.02", "0,02", ":4: .*cost.02: has no value"),
         ("[2.0, 0.0]", "[true, 0.0]", r":4: .*center\[0\]: expected numbers, but found true"),
         ("1e-3", "2026-02-30", ":5: '2026-02-30' is not a possible date"),

@@ -48,7 +48,7 @@ class YamlFile:
         if self._blank is not None:
             raise self.error(
                 self._blank,
-                "has no value. Give it one, or leave it out. Where you mean none, write null.",
+                "has no value. Give it one, or leave it out.",
             )
 
     def validate(self, model: type[Model], content: Any, place: Place = ()) -> Model:

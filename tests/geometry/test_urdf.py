@@ -3,6 +3,7 @@ import math
 import re
 import tarfile
 
+import mujoco
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -53,7 +54,6 @@ def pose(robot, link, values):
 
 
 def assert_agrees_with_mujoco(robot, text, rng):
-    mujoco = pytest.importorskip("mujoco")
     mass = '<mass value="1"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/>'
     text = re.sub(r"<(visual|collision|inertial)\b.*?</\1>", "", text, flags=re.DOTALL)
     text = re.sub(r'(<link name="[^"]*")\s*/>', r"\1></link>", text)

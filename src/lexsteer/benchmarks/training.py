@@ -10,6 +10,7 @@ from torch import Tensor
 from lexsteer.benchmarks.networks import Architecture, Denoiser, FlowPolicy
 
 BATCH_SIZE = 384
+_CAN_FUSE = torch.__version__ >= "2.4"  # Earlier releases fuse the optimiser only on a GPU.
 
 Network = TypeVar("Network", bound=Denoiser)
 Flow = TypeVar("Flow", bound=FlowPolicy)
@@ -36,7 +37,7 @@ def train_flow(
 
 def minimise(loss: Callable[[Network], Tensor], network: Network, steps: int) -> Network:
     """Descend `loss`, which draws a new batch at each call, showing progress. Freezes `network`."""
-    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
+    optimiser = torch.optim.AdamW(network.parameters(), fused=_CAN_FUSE)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps)
     for _ in track(range(steps), description="Training"):
         optimiser.zero_grad()

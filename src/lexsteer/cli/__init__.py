@@ -7,7 +7,7 @@ import typer
 
 from lexsteer.cli import bench, demo, replay, serve, steer, train
 from lexsteer.cli.output import say
-from lexsteer.core.errors import LexsteerError
+from lexsteer.core.errors import CostError, LexsteerError
 
 app = typer.Typer(
     help="Make a frozen diffusion or flow-matching robot policy obey costs in priority order.",
@@ -30,5 +30,8 @@ def main() -> None:
     try:
         app()
     except (LexsteerError, OSError) as error:
-        say(f"Error: {error}", err=True)
+        # Only a cost's fault has several lines. In any other, a line break is part of a name.
+        message = f"Error: {error}"
+        for line in message.split("\n") if isinstance(error, CostError) else [message]:
+            say(line, err=True)
         sys.exit(1)

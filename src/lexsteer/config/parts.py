@@ -111,7 +111,9 @@ class PartBuilder:
         """A value as a built-in part takes it. Its signature says what may be a flag or null."""
         key, default = place[-1], None if parameter is None else parameter.default
         if value is None:
-            if default is None or isinstance(default, FromContext):
+            is_optional = isinstance(default, FromContext) and not default.required
+            # A lagged decoder asks for the robot's motion, unless null says that it starts at rest.
+            if default is None or is_optional or key == "motion":
                 return None
             raise self.file.error(place, "cannot be null. Give it a value, or leave the key out.")
         is_only_flag = parameter is not None and parameter.annotation in _FLAGS
