@@ -16,10 +16,12 @@ test-bounds: .venv/installed
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core tests/parts tests/arms
 
 # Python 3.10 with the floor of every dependency. Tests skip for the extras that need more.
+# Of the two tests left out, the first is slow and the second calls Rerun, which needs NumPy 2.
 test-oldest: .venv-oldest/installed
 	LEXSTEER_NO_SKIPS= $(OLDEST) -m pytest tests/core tests/parts tests/geometry tests/navigation \
 		tests/adapters tests/serving tests/test_config.py tests/test_cli.py \
-		--deselect tests/test_cli.py::test_the_speed_benchmark_reports_all_contenders
+		--deselect tests/test_cli.py::test_the_speed_benchmark_reports_all_contenders \
+		--deselect tests/serving/test_recording.py::test_a_refusal_is_recorded
 
 # LeRobot needs Python 3.12 and LIBERO an older MuJoCo, so they share an environment.
 test-lerobot: .venv-lerobot/installed
