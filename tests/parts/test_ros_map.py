@@ -29,8 +29,8 @@ def write_map(folder, image, name="map.png", **header):
     ("name", "shape", "free", "occupied"),
     [
         ("nav2_testmap/testmap", (10, 10), 71, 29),
-        ("nav2_depot/depot", (307, 604), 179481, 5947),
-        ("nav2_depot_keepout/depot_keepout", (307, 604), 154215, 31213),
+        ("nav2_depot/depot", (307, 604), 170587, 5947),
+        ("nav2_depot_keepout/depot_keepout", (307, 604), 149422, 31213),
         ("nav2_depot_speed/depot_speed", (307, 604), 0, 3735),
         ("turtlebot3_world/map", (384, 384), 7939, 795),
         ("f1tenth_mtl/mtl", (502, 557), 95828, 183786),
@@ -43,6 +43,13 @@ def test_real_maps_have_their_known_counts(name, shape, free, occupied, shared_d
     else:
         assert (cells == 0).sum() == free
     assert (cells.shape, (cells == 100).sum()) == (shape, occupied)
+
+
+def test_nav2s_reading_of_the_unknown_grey_can_be_asked_for(tmp_path):
+    file = write_map(tmp_path, Image.new("L", (40, 40), 205), free_thresh=0.25, origin=[0, 0, 0])
+    middle = np.array([[1.0, 1.0]])
+    assert load_ros_map(file)(middle) < 0 < load_ros_map(file, unknown="free")(middle)
+    assert not load_ros_map(file, unknown="free").cells.any()
 
 
 @pytest.mark.parametrize("ending", ["png", "pgm", "bmp"])
@@ -62,7 +69,9 @@ def test_nav2s_test_map_has_row_zero_at_the_bottom(ending, shared_data, tmp_path
         ({"negate": "true"}, [0, -1, -1, -1, 100, 100, 100]),
         ({"mode": "Scale"}, [100, 100, 99, 67, 0, 0, 0]),
         ({"mode": "RAW", "negate": 1}, [0, 89, 90, -1, -1, -1, -1]),
-        ({"free_thresh": 0.25, "saved_by": "me"}, [100, 100, -1, -1, 0, 0, 0]),
+        ({"free_thresh": 0.25, "saved_by": "me"}, TRINARY),
+        ({"free_thresh": 0.5}, [100, 100, -1, 0, -1, 0, 0]),
+        ({"free_thresh": 0.25, "mode": "scale"}, [100, 100, 99, 62, 0, 0, 0]),
         ({"occupied_thresh": 1.0}, [100, -1, -1, -1, -1, 0, 0]),
     ],
 )

@@ -1,4 +1,4 @@
-"""ROS map files, read as current Nav2 reads them."""
+"""ROS map files, read as current Nav2 reads them, except that unknown cells stay unknown."""
 
 import warnings
 from os import PathLike
@@ -16,6 +16,7 @@ from lexsteer.fields.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap, Ver
 from lexsteer.yaml_files import YamlFile
 
 _FORMATS = ("PPM", "PNG", "BMP", "JPEG", "TIFF")  # PPM covers PGM.
+_UNKNOWN_GREY = 205
 Threshold = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -42,7 +43,8 @@ def load_ros_map(
 ) -> OccupancyMap:
     """Read a map's YAML file and its image. The keywords are those of `OccupancyMap`.
 
-    As in Nav2, a `free_thresh` above 0.196 makes the usual grey for unknown, 205, load as free.
+    In a trinary map, the grey that map savers write for unknown, 205, never loads as free. Nav2
+    lets a `free_thresh` above 0.196 make it free, and so does `unknown="free"`.
     """
     file = YamlFile(path)
     header = file.validate(_Header, file.content)
@@ -50,7 +52,10 @@ def load_ros_map(
         greys, is_opaque = _read_image(file.beside(header.image))
     except InputError as error:
         raise file.error(["image"], str(error)) from error
-    cells = _cell_for_each_grey(header)[greys]
+    table = _cell_for_each_grey(header)
+    if header.mode == "trinary" and table[_UNKNOWN_GREY] == FREE and unknown != "free":
+        table[_UNKNOWN_GREY] = UNKNOWN
+    cells = table[greys]
     if header.mode != "raw" and is_opaque is not None:
         cells[~is_opaque] = UNKNOWN
     return OccupancyMap(
