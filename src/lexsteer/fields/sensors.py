@@ -1,6 +1,7 @@
 """Point clouds, poses and depth images, checked."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +10,11 @@ from lexsteer.core.arrays import Array, to_numpy, to_tensor
 from lexsteer.core.errors import InputError, SensorError
 
 MAX_POINTS = 20_000_000
-_FURTHEST_LIKELY_DEPTH = 100.0
+_MOST_OFF_CENTRE = 0.1  # of the image's width or height
 
 
-def checked_cloud(points: Array) -> NDArray[np.float32]:
-    """`points` `(..., 3)` as rows `(P, 3)`, if there are any."""
+def checked_cloud(points: Array) -> NDArray[np.float64]:
+    """`points` `(..., 3)` as C-ordered rows `(P, 3)`, if there are any."""
     cloud = to_tensor(points, "points")
     if not cloud.numel():
         raise SensorError("The point cloud is empty. Check the sensor.")
@@ -22,7 +23,7 @@ def checked_cloud(points: Array) -> NDArray[np.float32]:
             f"points must have shape (P, 3), but have {tuple(cloud.shape)}. Pass x, y and z alone."
         )
     _refuse_large(cloud.numel() // 3)
-    return cloud.reshape(-1, 3).float().cpu().numpy()
+    return np.ascontiguousarray(to_numpy(cloud.reshape(-1, 3)))
 
 
 def checked_rigid(pose: object, name: str = "pose") -> NDArray[np.float64]:
@@ -39,59 +40,69 @@ def checked_rigid(pose: object, name: str = "pose") -> NDArray[np.float64]:
     return given
 
 
+@dataclass(frozen=True, eq=False)
 class DepthImage:
-    """Depths `(H, W)` along a pinhole camera's axis. Its frame has x right, y down, z forward."""
+    """What a pinhole camera saw. Its frame has x right, y down and z forward.
 
-    def __init__(self, depth: Array, intrinsics: object, pose: object) -> None:
-        pixels = to_tensor(depth, "depth").cpu()
-        pixels = pixels.squeeze(-1) if pixels.ndim == 3 else pixels
-        if pixels.ndim != 2:
-            raise InputError(f"depth must have shape (H, W), but has {tuple(pixels.shape)}.")
-        if not pixels.is_floating_point():
-            raise InputError(f"depth is {pixels.dtype}. Convert it to metres, as in depth / 1000.")
-        _refuse_large(pixels.numel())
-        self.depth = np.where(pixels > 0, pixels.float().numpy(), np.float32(np.nan))
-        measured = self.depth[np.isfinite(self.depth)]
-        if not len(measured):
-            raise SensorError("Every depth is NaN, zero or infinite. Check the camera.")
-        if measured.min() > _FURTHEST_LIKELY_DEPTH:
-            raise InputError(f"The least depth is {measured.min():g}. Convert it to metres.")
+    Attributes:
+        depth: `(H, W)`, in metres along the axis. As in ROS's REP 117, NaN is no reading, infinity
+            is nothing within range, and minus infinity is something too close to measure.
+        lens: `(fx, fy, cx, cy)`, in pixels.
+        pose: `(4, 4)`, from the camera's frame to the workspace.
+    """
 
-        numbers = to_numpy(to_tensor(intrinsics, "intrinsics"))
-        numbers = numbers[[0, 1, 0, 1], [0, 1, 2, 2]] if numbers.shape == (3, 3) else numbers
-        if numbers.shape != (4,) or not (np.isfinite(numbers) & (numbers > 0)).all():
-            raise InputError(
-                f"intrinsics must be a 3 x 3 camera matrix or (fx, fy, cx, cy): {intrinsics!r}."
-            )
-        self._focal, self._centre = numbers[:2], numbers[2:]
-        transform = checked_rigid(pose)
-        self._rotation, self.position = transform[:3, :3], transform[:3, 3]
+    depth: NDArray[np.float32]
+    lens: NDArray[np.float64]
+    pose: NDArray[np.float64]
 
-    def points(self) -> NDArray[np.float32]:
-        """Each pixel's point `(H W, 3)` in the workspace; not finite where it has no depth."""
-        rows, columns = np.ogrid[: self.depth.shape[0], : self.depth.shape[1]]
-        right = (columns - self._centre[0]) / self._focal[0]
-        down = (rows - self._centre[1]) / self._focal[1]
-        points = np.empty((3, *self.depth.shape), dtype=np.float32)
-        for axis, (a, b, c) in enumerate(self._rotation):
-            rays = (a * right).astype(np.float32) + (b * down + c).astype(np.float32)
-            with np.errstate(invalid="ignore"):
-                points[axis] = rays * self.depth + np.float32(self.position[axis])
-        return points.reshape(3, -1).T
+    @classmethod
+    def checked(cls, depth: Array, intrinsics: object, pose: object, *, is_cropped: bool) -> Self:
+        """From what a user passes to `Volume.update_from_depth`."""
+        pixels = _checked_depth(depth)
+        lens = _checked_lens(intrinsics)
+        if not is_cropped:
+            _refuse_another_size(lens, *pixels.shape)
+        return cls(pixels, lens, checked_rigid(pose))
 
-    def hides(self, points: NDArray[Any], tolerance: float) -> NDArray[np.bool_]:
-        """Which `points` `(P, 3)` it says nothing of: out of view, or behind what it shows."""
-        local = (points - self.position) @ self._rotation
-        distances = local[:, 2]
-        places = local[:, :2] / distances[:, None].clip(min=1e-6) * self._focal + self._centre
-        columns, rows = np.round(places).astype(np.intp).T
-        height, width = self.depth.shape
-        in_view = (
-            (distances > 0) & (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+
+def _checked_depth(depth: Array) -> NDArray[np.float32]:
+    tensor = to_tensor(depth, "depth").cpu()
+    tensor = tensor.squeeze(-1) if tensor.ndim == 3 else tensor
+    if tensor.ndim != 2:
+        raise InputError(f"depth must have shape (H, W), but has {tuple(tensor.shape)}.")
+    if not tensor.is_floating_point():
+        raise InputError(f"depth is {tensor.dtype}. Convert it to metres, as in depth / 1000.")
+    _refuse_large(tensor.numel())
+    pixels = tensor.float().contiguous().numpy()
+    is_reading = (pixels > 0) | (pixels == -np.inf)
+    if not is_reading.any():
+        raise SensorError("Every depth is NaN or zero. Check the camera.")
+    return np.where(is_reading, pixels, np.float32(np.nan))
+
+
+def _checked_lens(intrinsics: object) -> NDArray[np.float64]:
+    numbers = to_numpy(to_tensor(intrinsics, "intrinsics"))
+    if numbers.shape in ((3, 3), (9,)):
+        matrix = numbers.ravel()
+        if np.allclose(matrix[[1, 3, 6, 7, 8]], [0, 0, 0, 0, 1], atol=1e-3):
+            numbers = matrix[[0, 4, 2, 5]]
+    if numbers.shape != (4,) or not (np.isfinite(numbers).all() and (numbers[:2] > 0).all()):
+        raise InputError(
+            "intrinsics must be (fx, fy, cx, cy), or the camera matrix [[fx, 0, cx], [0, fy, cy], "
+            f"[0, 0, 1]], which may be nine numbers row by row. They are {intrinsics!r}."
         )
-        seen = self.depth[rows.clip(0, height - 1), columns.clip(0, width - 1)]
-        is_hidden: NDArray[np.bool_] = ~(in_view & (seen > distances - tolerance))
-        return is_hidden
+    return numbers
+
+
+def _refuse_another_size(lens: NDArray[np.float64], height: int, width: int) -> None:
+    """A camera's axis meets its image near the middle, which tells the size that it is for."""
+    size = np.array([width, height])
+    if (np.abs(lens[2:] - (size - 1) / 2) > _MOST_OFF_CENTRE * size + 0.5).any():
+        raise InputError(
+            f"The intrinsics suit an image of about {2 * lens[2]:.0f} x {2 * lens[3]:.0f} pixels, "
+            f"but this one has {width} x {height}. Scale fx, fy, cx and cy with the image. If it "
+            "was cut out of a larger one, subtract its corner from cx and cy and pass cropped=True."
+        )
 
 
 def _refuse_large(count: int) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Array, to_numpy, to_tensor
@@ -11,21 +12,25 @@ from lexsteer.core.errors import InputError, SensorError
 from lexsteer.fields.distance import MAX_REACH, VoxelDistance
 from lexsteer.fields.grid import Field, Recipe, refuse_large
 from lexsteer.fields.sensors import DepthImage, checked_cloud
+from lexsteer.fields.sight import Survey, images_of
 
-Indices = NDArray[np.intp]
+MAX_THICKNESS = 1000
+"""In voxels."""
+_FURTHEST_LIKELY = 20  # times the distance from the sensor to the box's far corner
 
 
 class Volume(Field):
     """Voxels `(X, Y, Z)` in an axis-aligned box. Give it to `Clearance` as its map.
 
-    Called with points, it gives their signed distance to what was seen, right to one voxel.
-    Whatever lies outside the box is ignored. It cannot be used before its first update.
+    Called with points, it gives their signed distance to what is solid, right to one voxel.
+    Solid are the surfaces that were seen, and the space that they hide until it is seen empty.
+    Space outside the box is free. It cannot be used before its first update.
 
     Args:
         low: The box's lowest corner `(x, y, z)`, and `high` its highest.
         resolution: The side of a voxel.
         max_distance: Greater distances are reported as this. The time of an update grows with it.
-        thickness: A sensor sees only surfaces, so this much behind each one counts as solid.
+        thickness: This much behind each surface is solid, even if another view saw it empty.
     """
 
     DIMENSIONS = 3
@@ -47,13 +52,18 @@ class Volume(Field):
         if self.max_distance > MAX_REACH * resolution:
             raise InputError(f"max_distance may be {MAX_REACH} voxels at most. Lower it.")
         self.thickness = checks.non_negative(thickness, "thickness")
+        if self.thickness > MAX_THICKNESS * resolution:
+            raise InputError(
+                f"A thickness of {self.thickness:g} is over the limit of {MAX_THICKNESS:,} voxels. "
+                "Give it in metres. Hidden space is solid whatever the thickness."
+            )
         shape = tuple(
             int(size) for size in np.ceil(np.diff(corners, axis=0)[0] / resolution - 1e-6)
         )
         refuse_large(shape)
         super().__init__(np.zeros(shape, dtype=bool), resolution, corners[0])
         self._blank = self.cells
-        self._surface: Indices = np.empty(0, dtype=np.intp)
+        self._sightlines: NDArray[np.int8] | None = None
 
     def update_from_depth(
         self,
@@ -64,27 +74,38 @@ class Volume(Field):
         exclude: object = None,
         margin: float = 0.02,
         remember: bool = True,
+        cropped: bool = False,
     ) -> None:
-        """Take the obstacles from one depth image. Pixels that are NaN or zero are ignored.
+        """Add one depth image: what it sees through is empty, and what it hides is solid.
 
         Args:
-            depth: `(H, W)`, along the optical axis, in metres.
-            intrinsics: The camera matrix `(3, 3)`, or `(fx, fy, cx, cy)`.
+            depth: `(H, W)`, along the optical axis, in metres. NaN and zero say nothing. Infinity
+                is an empty ray, and minus infinity is an obstacle too close to measure.
+            intrinsics: `(fx, fy, cx, cy)`, or the camera matrix as `(3, 3)` or as nine numbers.
             pose: `(4, 4)`, from the camera's frame (x right, y down, z forward) to the workspace.
             exclude: Spheres `(K, 4)` that are no obstacle: the arm and what it holds, as
-                `Kinematics.spheres_at` gives them. So is all within `margin` of them.
-            remember: Keep what an earlier image showed and this one cannot, such as an obstacle
-                that is now behind the arm.
+                `Kinematics.spheres_at` gives them. The space that they hide stays as it was.
+            margin: Readings this near to those spheres are taken for the arm too. An obstacle
+                that is already known stays, however near the arm comes.
+            remember: Keep what earlier images showed and this one cannot, such as an obstacle
+                that is now behind the arm, or the empty space that another camera sees.
+            cropped: Accept intrinsics whose centre is far from the image's.
 
         Raises:
-            SensorError: The image shows nothing in the box. The volume stays as it was.
+            SensorError: The image says nothing about the box. The volume stays as it was.
         """
-        image = DepthImage(depth, intrinsics, pose)
-        surface = self._voxels_seen(image.points())
-        if remember:
-            hidden = image.hides(self._centres(self._surface), self.resolution)
-            surface = np.union1d(surface, self._surface[hidden])
-        self._fill(surface, image.position, exclude, margin)
+        image = DepthImage.checked(depth, intrinsics, pose, is_cropped=cropped)
+        measured = image.depth[np.isfinite(image.depth)]
+        if len(measured):
+            self._refuse_other_units(float(measured.min()), image.pose[:3, 3])
+        survey = self._survey(exclude, margin, remember=remember)
+        if not survey.add_image(image).in_view:
+            raise SensorError(
+                "No pixel with a reading looks into the volume's box. Check the camera's pose: its "
+                "frame has x right, y down and z forward."
+            )
+        self.update(survey.finished())
+        self._sightlines = survey.sightlines
 
     def update_from_points(
         self,
@@ -96,12 +117,32 @@ class Volume(Field):
     ) -> None:
         """Replace the obstacles with a cloud `(P, 3)` in the workspace; NaN points are ignored.
 
-        `thickness` needs the sensor's `viewpoint` `(3,)`. The rest is as in `update_from_depth`.
+        With the sensor's `viewpoint` `(3,)`, the space that the points hide is solid too. Without,
+        the cloud must cover its objects from every side. The rest is as in `update_from_depth`.
         """
-        source = None if viewpoint is None else to_numpy(to_tensor(viewpoint, "viewpoint"))
-        if source is not None and (source.shape != (3,) or not np.isfinite(source).all()):
-            raise InputError(f"viewpoint must be a finite (x, y, z), but is {viewpoint!r}.")
-        self._fill(self._voxels_seen(checked_cloud(points)), source, exclude, margin)
+        cloud = checked_cloud(points)
+        survey = self._survey(exclude, margin, remember=True)
+        if viewpoint is None:
+            survey.forget_all_but_the_margin()
+            shows_box = False
+        else:
+            source = to_numpy(to_tensor(viewpoint, "viewpoint"))
+            if source.shape != (3,) or not np.isfinite(source).all():
+                raise InputError(f"viewpoint must be a finite (x, y, z), but is {viewpoint!r}.")
+            offsets = cloud - source
+            squares = np.einsum("pi,pi->p", offsets, offsets)
+            if (is_point := np.isfinite(squares) & (squares > 0)).any():
+                self._refuse_other_units(float(np.sqrt(squares[is_point].min())), source)
+            survey.sightlines[:] = 0  # No point in a direction is no proof that it is empty.
+            images = images_of(offsets, source, self._furthest(source) / self.resolution)
+            shows_box = sum(survey.add_image(image, marks=False).measured for image in images) > 0
+        if not (survey.add_points(cloud) or shows_box):
+            raise SensorError(
+                f"None of the {len(cloud)} points is a number within the volume's box. Check the "
+                "sensor and its pose, and that lengths are in metres."
+            )
+        self.update(survey.finished())
+        self._sightlines = None
 
     @property
     def recipe(self) -> Recipe:
@@ -116,62 +157,41 @@ class Volume(Field):
         return self.recipe
 
     def marked_cells(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        centres = self._centres(np.flatnonzero(self.cells))
+        # Hidden space would bury the picture, so only the solid's skin is drawn.
+        skin = self.cells & ~ndimage.binary_erosion(self.cells, border_value=1)
+        centres = np.add(self.origin, self.resolution * (np.argwhere(skin) + 0.5))
         return centres, np.ones(len(centres))
 
     def _convert(self, cells: NDArray[Any]) -> NDArray[Any]:
         return cells.astype(bool)
 
-    def _fill(
-        self, surface: Indices, viewpoint: NDArray[Any] | None, exclude: object, margin: float
-    ) -> None:
-        spheres = _checked_spheres(exclude, checks.non_negative(margin, "margin"))
-        surface = surface[_are_outside(self._centres(surface), spheres)]
-        solid = np.zeros(self.cells.size, dtype=bool)
-        if viewpoint is not None and len(surface):
-            centres = self._centres(surface)
-            rays = centres - viewpoint
-            rays /= np.linalg.norm(rays, axis=1, keepdims=True).clip(min=1e-9)
-            depths = np.arange(0, self.thickness, self.resolution / 2)[:, None, None]
-            behind = self._voxels_of((centres + depths * rays).reshape(-1, 3))
-            solid[behind[_are_outside(self._centres(behind), spheres)]] = True
-        solid[surface] = True
-        self.update(solid.reshape(self.cells.shape))
-        self._surface = surface
-
-    def _voxels_seen(self, points: NDArray[Any]) -> Indices:
-        voxels = self._voxels_of(points)
-        if not len(voxels):
-            raise SensorError(
-                f"None of the {len(points)} points is a number within the volume's box. Check the "
-                "sensor and its pose, and that lengths are in metres."
+    def _survey(self, exclude: object, margin: float, *, remember: bool) -> Survey:
+        spheres = np.empty((0, 4)) if exclude is None else to_numpy(to_tensor(exclude, "exclude"))
+        is_table = spheres.ndim == 2 and spheres.shape[1] == 4
+        if not (is_table and np.isfinite(spheres).all() and (spheres[:, 3] >= 0).all()):
+            raise InputError(
+                "exclude must be finite rows of (x, y, z, radius), with no negative radius. It has "
+                f"shape {spheres.shape}."
             )
-        return voxels
+        return Survey(
+            self.cells if remember else self._blank,
+            self._sightlines if remember else None,
+            np.array(self.origin),
+            self.resolution,
+            thickness=self.thickness,
+            spheres=spheres,
+            margin=checks.non_negative(margin, "margin"),
+        )
 
-    def _voxels_of(self, points: NDArray[Any]) -> Indices:
-        """The flat index of each voxel that holds any of `points` `(P, 3)`."""
-        places = (points.T - np.array(self.origin, dtype=points.dtype)[:, None]) / self.resolution
-        is_inside = ((places >= 0) & (places < np.array(self.cells.shape)[:, None])).all(axis=0)
-        is_hit = np.zeros(self.cells.shape, dtype=bool)
-        is_hit[tuple(places.compress(is_inside, axis=1).astype(np.intp))] = True
-        return np.flatnonzero(is_hit)
+    def _furthest(self, sensor: NDArray[np.float64]) -> float:
+        """The distance from `sensor` to the far corner of the box."""
+        half = self.resolution * np.array(self.cells.shape) / 2
+        return float(np.linalg.norm(np.abs(self.origin + half - sensor) + half))
 
-    def _centres(self, voxels: Indices) -> NDArray[np.float64]:
-        cells = np.column_stack(np.unravel_index(voxels, self.cells.shape))
-        centres: NDArray[np.float64] = self.origin + self.resolution * (cells + 0.5)
-        return centres
-
-
-def _checked_spheres(spheres: object, margin: float) -> NDArray[np.float64]:
-    table = np.empty((0, 4)) if spheres is None else to_numpy(to_tensor(spheres, "exclude"))
-    if table.ndim != 2 or table.shape[1] != 4 or not np.isfinite(table).all():
-        raise InputError(f"exclude must be finite rows of (x, y, z, radius): {table.shape}.")
-    return np.column_stack([table[:, :3], table[:, 3] + margin])
-
-
-def _are_outside(points: NDArray[Any], spheres: NDArray[Any]) -> NDArray[np.bool_]:
-    x, y, z = np.ascontiguousarray(points.T)
-    is_outside = np.ones(len(points), dtype=bool)
-    for a, b, c, radius in spheres:
-        is_outside &= (x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 > radius**2
-    return is_outside
+    def _refuse_other_units(self, nearest: float, sensor: NDArray[np.float64]) -> None:
+        """Readings in millimetres or centimetres would pass for an empty scene."""
+        if nearest > _FURTHEST_LIKELY * self._furthest(sensor):
+            raise InputError(
+                f"The nearest reading is {nearest:g} away, far beyond the volume's box. Convert it "
+                "to metres, or give infinity for the pixels that see nothing."
+            )
