@@ -3,7 +3,7 @@ import heapq
 import numpy as np
 import pytest
 import torch
-from terrains import flat, scan, walls
+from terrains import drive, flat, scan, straight_to, walls
 
 import lexsteer as ls
 from lexsteer.navigation import Navigator, RouteGuide, TerrainMap, cost_to_go
@@ -27,29 +27,6 @@ def metres_in(path, left, bottom, right, top):
     x, y = (path[1:] + path[:-1]).T / 2
     inside = (x > left) & (x < right) & (y > bottom) & (y < top)
     return np.linalg.norm(np.diff(path, axis=0), axis=1) @ inside
-
-
-def straight_to(goal, context):
-    """A policy like NavDP's: it cannot go backwards, and knows nothing of steps."""
-    assert goal[0] >= 0
-    return np.linspace(0, goal * min(1, 3 / np.linalg.norm(goal)), 13)[1:]
-
-
-def drive(navigator, height, pose, goal):
-    """Carry out commands exactly, 0.3 m or 0.4 rad at a time."""
-    pose, trail, kinds = np.array(pose, dtype=float), [], []
-    while np.linalg.norm(pose[:2] - goal) > 0.5 and len(trail) < 150:
-        command = navigator.step(scan(height, pose, spacing=0.1), pose, goal)
-        if command.kind == "turn":
-            pose[2] += np.clip(command.heading - pose[2], -0.4, 0.4)
-        elif command.kind != "stop":
-            move = command.path[min(2, len(command.path) - 1)] - pose[:2]
-            pose[:2] += move * min(1, 0.3 / np.linalg.norm(move))
-            pose[2] = np.arctan2(*(move[::-1] * (1 if command.kind == "follow" else -1)))
-        trail.append(pose[:2].copy())
-        kinds.append(command.kind)
-    assert np.linalg.norm(pose[:2] - goal) <= 0.5
-    return np.array(trail), kinds
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -120,9 +97,8 @@ def test_the_robot_turns_round_to_leave_a_dead_end():
 def test_the_robot_backs_out_where_it_cannot_turn():
     alley = walls((-2, 0.65, 1, 1), (-2, -1, 1, -0.65), (0.8, -1, 1, 1))
     terrain = TerrainMap()
-    navigator = Navigator(
-        straight_to, terrain, RouteGuide(terrain, radius=0.35), turning_radius=0.7
-    )
+    guide = RouteGuide(terrain, radius=0.35)
+    navigator = Navigator(straight_to, terrain, guide, objectives=[], turning_radius=0.7)
     trail, kinds = drive(navigator, alley, HOME, (4, 0))
     assert kinds[0] == "reverse"
     assert trail[kinds.index("turn"), 0] < -2

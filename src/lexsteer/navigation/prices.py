@@ -8,14 +8,14 @@ import torch
 from numpy.typing import NDArray
 
 from lexsteer.costs import FootprintRisk
-from lexsteer.fields.distance import MAX_REACH, squared_distances
 from lexsteer.fields.risk import RiskField
 from lexsteer.navigation.canvas import Block
 from lexsteer.navigation.poses import Floats
 
 PRIORITY = 1000.0
 """One metre at full risk outweighs this many metres of every level below it."""
-_ELBOW_ROOM = 0.6  # beyond the radius; nearer to a step, a metre counts up to three times
+ELBOW_ROOM = 0.7
+"""In metres beyond the radius. Nearer to a step, a metre counts up to three times."""
 
 
 class Area(NamedTuple):
@@ -65,22 +65,8 @@ class PreferencePrices:
         return prices
 
 
-def clearances(steps: NDArray[np.bool_], pooling: int, resolution: float, radius: float) -> Floats:
-    """From each coarse cell's centre to the nearest with a step, as far as it changes the price.
-
-    `steps` are the fine cells, `pooling` to a side of each coarse one.
-    """
-    blocked = np.zeros_like(steps[::pooling, ::pooling])
-    for row, column in np.ndindex(pooling, pooling):
-        blocked |= steps[row::pooling, column::pooling]
-    reach = min(int(np.ceil((radius + _ELBOW_ROOM) / resolution)), MAX_REACH)
-    squares = squared_distances(blocked[None], reach)[0]
-    distances: Floats = (resolution * np.sqrt(np.arange(reach**2 + 1))).take(squares)
-    return distances
-
-
 def driving_prices(clearance: Floats, radius: float) -> Floats:
     """One for each metre, more where it is tight, and infinite where the robot does not fit."""
-    prices: Floats = np.maximum(3 - 2 / _ELBOW_ROOM * (clearance - radius), 1)
-    prices[clearance < radius] = np.inf
+    prices: Floats = np.maximum(3 - 2 / ELBOW_ROOM * (clearance - radius), 1)
+    prices[clearance < radius - 1e-9] = np.inf
     return prices

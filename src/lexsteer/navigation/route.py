@@ -11,24 +11,18 @@ from lexsteer.core.errors import InputError, UnreachableError
 from lexsteer.core.objective import Objective
 from lexsteer.fields.risk import RiskField
 from lexsteer.navigation.canvas import Block
+from lexsteer.navigation.fixed import Fixed
 from lexsteer.navigation.objectives import PROGRESS_TOLERANCE, ValueAtEnd
 from lexsteer.navigation.poses import Floats, checked_point
-from lexsteer.navigation.prices import (
-    PRIORITY,
-    Area,
-    PreferencePrices,
-    clearances,
-    driving_prices,
-)
+from lexsteer.navigation.prices import ELBOW_ROOM, PRIORITY, Area, PreferencePrices, driving_prices
+from lexsteer.navigation.room import Room, safe_coarseness
 from lexsteer.navigation.search import CostToGo, cost_to_go
+from lexsteer.navigation.subgoal import SHORTCUT_SLACK, subgoal_of
 from lexsteer.navigation.terrain import TerrainMap
 
 MAX_PREFERENCES = 3
 MAX_SEARCH_CELLS = 4_000_000
 _ROOM_TO_STRAY = 2.5  # before the searched area must grow, and its preferences be read again
-_LOOK_AHEAD = 6.0
-_LEAST_LOOK_AHEAD = 1.2
-_SHORTCUT_SLACK = 0.3
 _WORST_SETBACK = 20.0
 _PLANS_PER_SEARCH = 5
 
@@ -41,7 +35,8 @@ class Route:
 
     Attributes:
         path: `(K, 2)`, from the robot to the goal.
-        subgoal: `(2,)`: the furthest point of its next 6 m that a straight line reaches as cheaply.
+        subgoal: `(2,)`: the furthest point of its next 6 m that a straight line reaches as cheaply,
+            with room for the robot.
     """
 
     path: Floats
@@ -55,7 +50,7 @@ class _Search(NamedTuple):
     uses: int
 
 
-class RouteGuide:
+class RouteGuide(Fixed):
     """Plans in the steerer's order: no step, then the least of each preference, then distance.
 
     Unknown ground is taken to be drivable, so the route changes as the robot sees more.
@@ -65,7 +60,8 @@ class RouteGuide:
         preferences: Up to three `RiskField`s, such as lawn, highest priority first.
         radius: How near the robot's centre may come to a step or a preference's region.
         arrival: If the goal itself is blocked, a place this near to it will do.
-        coarseness: The side of the planner's cells, in the terrain's cells.
+        coarseness: The side of the planner's cells, in the terrain's cells. It is lowered if
+            the radius is so small that a route could slip through a thin wall.
 
     Attributes:
         progress: The steerer's last level: the cost still to go from where a candidate ends, in
@@ -88,7 +84,15 @@ class RouteGuide:
             raise InputError(f"A route can rank {MAX_PREFERENCES} preferences. Merge the lowest.")
         self.radius = checks.positive(radius, "radius")
         self.arrival = checks.non_negative(arrival, "arrival")
-        self.coarseness = checks.whole_number(coarseness, "coarseness", least=1)
+        if self.radius <= terrain.resolution / 2:
+            raise InputError(
+                f"A robot of radius {self.radius:g} could slip between the terrain's cells. Give "
+                f"the TerrainMap a resolution below {2 * self.radius:g}."
+            )
+        self.coarseness = min(
+            checks.whole_number(coarseness, "coarseness", least=1),
+            safe_coarseness(self.radius / terrain.resolution),
+        )
         self.resolution = self.coarseness * terrain.resolution
         self._preferences = PreferencePrices(tuple(preferences), self.radius)
         self._near = int(np.ceil(terrain.reach / self.resolution))
@@ -99,6 +103,7 @@ class RouteGuide:
         self._goal = np.full(2, np.inf)
         self._last: _Search | None = None
         self._area: Area | None = None
+        self._is_built = True
 
     def plan(self, position: object, goal: object) -> Route:
         """The route from `position` to `goal`, both `(x, y)` in the world.
@@ -139,15 +144,14 @@ class RouteGuide:
         return self._area
 
     def _plan(self, area: Area, start: Floats, goal: Floats) -> Route:
-        fine = Block(*(self.coarseness * number for number in area.block))
-        clearance = clearances(
-            self.terrain.risks(fine) == 1, self.coarseness, self.resolution, self.radius
-        )
+        room = Room(self.terrain, area, self.radius + ELBOW_ROOM)
+        clearance = room.best
         prices = driving_prices(clearance, self.radius) + self._preferences.over(area)
 
         # A robot that is already too near a step may leave, but not come nearer.
         here, around = area.cells_of(start), self._around(area, start, 2 * self.radius)
-        is_way_out = np.isinf(prices[around]) & (clearance[around] >= max(clearance[here], 1e-9))
+        least = max(clearance[here], self.resolution / 2)
+        is_way_out = np.isinf(prices[around]) & (clearance[around] >= least)
         prices[around] = np.where(
             is_way_out, PRIORITY / clearance[around].clip(min=1e-9), prices[around]
         )
@@ -159,9 +163,9 @@ class RouteGuide:
                 f"for a robot of radius {self.radius:g} m. Clear a way, or choose another goal."
             )
         cells = ways.way_from(*here)
-        path = np.vstack([start, area.centres(cells[1:] if len(cells) > 1 else cells)])
+        path = np.vstack([start, room.places(cells[1:] if len(cells) > 1 else cells, self.radius)])
         self._update_progress(area, ways, here)
-        return Route(path, _subgoal(path, area, prices))
+        return Route(path, subgoal_of(path, area, prices, self.terrain, self.radius))
 
     def _search(self, area: Area, prices: Floats, here: Cell, end: Cell) -> CostToGo:
         """The ways to `end`: the last search's for a few plans, unless its route has got dearer."""
@@ -169,7 +173,7 @@ class RouteGuide:
         if last is not None and (last.area, last.end) == (area, end):
             known = last.ways.costs[here]
             now = last.ways.price_of_way(prices, *here) if known < np.inf else np.inf
-            if last.uses < _PLANS_PER_SEARCH and now < known + _SHORTCUT_SLACK / self.resolution:
+            if last.uses < _PLANS_PER_SEARCH and now < known + SHORTCUT_SLACK / self.resolution:
                 self._last = last._replace(uses=last.uses + 1)
                 return last.ways
             # What the old route costs now bounds the new one, which spares most of the search.
@@ -209,19 +213,6 @@ class RouteGuide:
         worst = self.resolution * (ways.costs[here] - costs.min()) + _WORST_SETBACK
         origin = area.origin + self.resolution * np.array([column, row])
         self._remaining.update(metres.clip(max=worst), origin=origin)
-
-
-def _subgoal(path: Floats, area: Area, prices: Floats) -> Floats:
-    """The furthest near point of `path` to which a straight line costs no more than the path."""
-    steps = np.linalg.norm(np.diff(path, axis=0), axis=1)
-    count = 1 + int(np.searchsorted(steps.cumsum()[:-1], _LOOK_AHEAD))
-    points, steps = path[1 : count + 1], steps[:count]
-    along_path = (steps * prices[area.cells_of(points)]).cumsum()
-    lines = np.linspace(path[0], points, 2 * count + 1)[1:]
-    straight = np.linalg.norm(points - path[0], axis=1) * prices[area.cells_of(lines)].mean(axis=0)
-    serves = (straight <= along_path + _SHORTCUT_SLACK) | (steps.cumsum() <= _LEAST_LOOK_AHEAD)
-    subgoal: Floats = points[np.flatnonzero(serves).max(initial=0)]
-    return subgoal
 
 
 def _text(point: Floats) -> str:

@@ -1,13 +1,14 @@
 """Cheapest ways across a grid."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csgraph, csr_array
 
-_MOVES = np.array([(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)])
+from lexsteer.core.errors import InputError
+from lexsteer.core.kernels import kernel
+
+_DIAGONAL = 2**0.5
 
 
 class CostToGo(NamedTuple):
@@ -42,21 +43,54 @@ def cost_to_go(prices: NDArray[Any], goal: tuple[int, int], limit: float = np.in
     A way may start in a blocked cell that borders a free one. Ways that cost more than `limit`
     are not searched.
     """
-    neighbours, starts = _lattice(*prices.shape)
-    weights = np.einsum("i,j->ij", prices.ravel(), np.hypot(*_MOVES.T))  # Quicker than `outer`.
-    graph = csr_array((weights.ravel(), neighbours, starts), shape=(prices.size,) * 2)
-    source = goal[0] * prices.shape[1] + goal[1]
-    costs, successors = csgraph.dijkstra(
-        graph, indices=source, return_predecessors=True, limit=limit
-    )
-    successors = np.where(successors < 0, np.arange(prices.size, dtype=np.int32), successors)
-    return CostToGo(costs.reshape(prices.shape), successors.reshape(prices.shape))
+    weights = np.array(prices, dtype=float, order="C")
+    if weights.ndim != 2 or not (weights >= 0).all():
+        raise InputError("prices must be a grid (H, W) of numbers from zero up, or infinity.")
+    if not (0 <= goal[0] < weights.shape[0] and 0 <= goal[1] < weights.shape[1]):
+        raise InputError(f"The goal {goal} is no (row, column) of a grid of {weights.shape}.")
+    costs = np.full(weights.size, np.inf)
+    successors = np.arange(weights.size, dtype=np.int32)
+    _spread(weights, int(goal[0]), int(goal[1]), float(limit), costs, successors)
+    return CostToGo(costs.reshape(weights.shape), successors.reshape(weights.shape))
 
 
-@lru_cache(maxsize=4)
-def _lattice(height: int, width: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Each cell's eight neighbours, as a sparse matrix lists them. The edge is its own outside."""
-    cells = np.pad(np.arange(height * width, dtype=np.int32).reshape(height, width), 1, mode="edge")
-    shifted = [cells[1 + up :][:height, 1 + right :][:, :width] for up, right in _MOVES]
-    starts = len(_MOVES) * np.arange(height * width + 1, dtype=np.int32)
-    return np.stack(shifted, axis=-1).ravel(), starts
+@kernel
+def _spread(
+    prices: NDArray[np.float64],
+    goal_row: int,
+    goal_column: int,
+    limit: float,
+    costs: NDArray[np.float64],
+    successors: NDArray[np.int32],
+) -> None:
+    """Dijkstra's search, on a binary heap in which each cell has one slot."""
+    height, width = prices.shape
+    heap, slots = np.empty(prices.size, dtype=np.int32), np.empty(prices.size, dtype=np.int32)
+    heap[0], size = goal_row * width + goal_column, 1
+    costs[heap[0]] = 0
+    while size:
+        cell, size = heap[0], size - 1
+        last, slot = heap[size], 0
+        while 2 * slot + 1 < size:
+            child = 2 * slot + 1
+            child += child + 1 < size and costs[heap[child + 1]] < costs[heap[child]]
+            if costs[last] <= costs[heap[child]]:
+                break
+            heap[slot], slots[heap[child]] = heap[child], slot
+            slot = child
+        heap[slot], slots[last] = last, slot
+
+        row, column = divmod(cell, width)
+        for i in range(max(row - 1, 0), min(row + 2, height)):
+            for j in range(max(column - 1, 0), min(column + 2, width)):
+                length = 1.0 if i == row or j == column else _DIAGONAL
+                cost, other = costs[cell] + length * prices[row, column], i * width + j
+                if cost < costs[other] and cost <= limit:
+                    slot = size if costs[other] == np.inf else slots[other]
+                    size += slot == size
+                    costs[other], successors[other] = cost, cell
+                    while slot and cost < costs[heap[(slot - 1) // 2]]:
+                        heap[slot] = heap[(slot - 1) // 2]
+                        slots[heap[slot]] = slot
+                        slot = (slot - 1) // 2
+                    heap[slot], slots[other] = other, slot

@@ -1,31 +1,35 @@
 """The paper's feasibility field, built online from point clouds."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy.spatial import KDTree
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Array
-from lexsteer.core.errors import SensorError
+from lexsteer.core.errors import InputError, SensorError
 from lexsteer.fields.grid import refuse_large
 from lexsteer.fields.risk import RiskField
 from lexsteer.fields.sensors import checked_cloud
+from lexsteer.navigation.bearings import Profile
 from lexsteer.navigation.canvas import Block, Canvas
-from lexsteer.navigation.poses import Floats, checked_transform
+from lexsteer.navigation.fixed import Fixed
+from lexsteer.navigation.poses import Floats, checked_transform, seen_from
+from lexsteer.navigation.steps import EDGE, Cells, kinds_of, sort_into_cells
 
 _LEAST_POINTS = 10
 # A cell that reads lower than before sinks by this share, so that what has left is forgotten
 # within a few scans, while one ray that slips past a post does not erase it.
 _SINKING = 0.4
+_WALL_SCANS = 5  # must see through a wall before it is forgotten
+_VOID_CELLS = 3  # beyond a brink, where no ground may be known
 
 
-class TerrainMap:
+class TerrainMap(Fixed):
     """Where a wheeled robot can drive, as far as its range sensor has seen. Lengths are in metres.
 
     It keeps the highest point of every cell. A rise or a drop of `step` or more has a risk of 1,
-    ground that was seen has 0, and what is occluded or out of range is unknown.
+    ground that was seen has 0, and what is occluded or out of range is unknown. A planar laser's
+    returns count as steps, and so does a place where near ground ends with nothing beyond it.
 
     Args:
         step: The lowest step that the robot must not drive over.
@@ -40,7 +44,6 @@ class TerrainMap:
     Attributes:
         field: The `RiskField` around the robot, in the world's frame, for `FootprintRisk`. Every
             scan updates it in place.
-        visited: `(K, 2)`: the two corners around every place that a scan was taken from, if any.
     """
 
     def __init__(
@@ -62,10 +65,19 @@ class TerrainMap:
         self.resolution = checks.positive(resolution, "resolution")
         self._side = 2 * int(np.ceil(self.reach / self.resolution))
         refuse_large((self._side, self._side))
-        blank = np.full((self._side, self._side), np.nan, dtype=np.float32)
-        self.field = RiskField(blank, self.resolution, unknown=unknown, outside=unknown)
-        self.visited = np.empty((0, 2))
-        self._heights, self._risks = Canvas(), Canvas()
+        self.field = RiskField(self._blank(), self.resolution, unknown=unknown, outside=unknown)
+        self._visited = np.empty((0, 2))
+        self._heights, self._kinds = Canvas(), Canvas()
+        # Above zero: a wall, and how many more scans it outlasts. Below zero: a brink.
+        self._barriers = Canvas()
+        self._sees_far = False
+        self._last_view: tuple[Floats, Profile] | None = None
+        self._is_built = True
+
+    @property
+    def visited(self) -> Floats:
+        """`(K, 2)`: the two corners around every place that a scan was taken from, if any."""
+        return self._visited.copy()
 
     def add_scan(self, points: Array, pose: object) -> None:
         """Add returns `(P, 3)` in the robot's frame, whose origin is on the ground below it.
@@ -76,11 +88,11 @@ class TerrainMap:
         Raises:
             SensorError: The scan or the pose shows nothing usable. The map stays as it was.
         """
-        transform = checked_transform(pose)
+        transform, cloud = checked_transform(pose), checked_cloud(points)
         corner = np.floor(transform[1::-1, 3] / self.resolution).astype(np.intp) - self._side // 2
         window = Block.between(corner, corner + self._side)
-        origin = (window.column * self.resolution, window.row * self.resolution)
-        tops = self._tops(checked_cloud(points), transform, origin)
+        profile = Profile.of(cloud, self.headroom)
+        tops, walls = self._read_scan(cloud, profile, transform, window)
 
         heights = self._heights.read(window)
         heights = np.fmax(
@@ -90,68 +102,120 @@ class TerrainMap:
         if np.isnan(heights[middle]):  # No sensor sees the ground under its own robot.
             heights[middle] = transform[2, 3]
         self._heights.write(window, heights)
-        risks = self._risks_of(heights)
-        # The outermost cells lack the neighbours beyond them, so they keep what was known.
-        inner = Block.between(corner + 1, corner + self._side - 1)
-        self._risks.write(inner, risks[1:-1, 1:-1])
-        self.field.update(risks, origin=origin)
-        places = np.vstack([self.visited, transform[:2, 3]])
-        self.visited = np.array([places.min(0), places.max(0)])
 
-    def clearance(self, points: Floats) -> Floats:
-        """The distance `(...)` from `points` `(..., 2)` to the nearest step within reach."""
-        steps = self.field.origin[:2] + self.resolution * (
-            np.argwhere(self.field.cells == 1)[:, ::-1] + 0.5
+        barriers = self._barriers.read(window)
+        self._forget_barriers(barriers, tops, profile, transform, window)
+        self._add_brinks(barriers, heights, profile, transform, window)
+        barriers[walls] = _WALL_SCANS
+        self._barriers.write(window, barriers)
+
+        kinds = kinds_of(
+            heights, self.resolution, step=self.step, max_slope=self.max_slope, max_gap=self.max_gap
         )
-        distances = np.linalg.norm(np.asarray(points)[..., None, :] - steps, axis=-1)
-        nearest: Floats = distances.min(axis=-1, initial=np.inf)
-        return nearest
+        kinds[np.abs(barriers) > 0] = EDGE
+        # The outermost cells lack the neighbours beyond them, so they keep what was known.
+        self._kinds.write(Block.between(corner + 1, corner + self._side - 1), kinds[1:-1, 1:-1])
+        self.field.update(np.minimum(kinds, 1), origin=self.resolution * corner[::-1])
+        places = np.vstack([self._visited, transform[:2, 3]])
+        self._visited = np.array([places.min(0), places.max(0)])
+        self._last_view = (transform, profile)
+
+    def clearance(self, points: Floats, within: float | None = None) -> Floats:
+        """The distance `(...)` from `points` `(..., 2)` in the world to the nearest step.
+
+        It is measured to the cell that the step lies in, and is negative within that cell. It is
+        infinite if no step that was ever seen is `within` this distance; by default, `reach`.
+        """
+        places = np.asarray(points, dtype=float)
+        if not places.size or places.shape[-1:] != (2,) or not np.isfinite(places).all():
+            raise InputError(f"points must be finite (x, y), but have shape {places.shape}.")
+        limit = (self.reach if within is None else within) + self.resolution / 2
+        edges = KDTree(self.steps_around(places, limit))
+        distances: Floats = np.asarray(edges.query(places, distance_upper_bound=limit)[0])
+        return distances - self.resolution / 2
+
+    def steps_around(self, points: Floats, margin: float) -> Floats:
+        """The centres `(K, 2)` of the `edges` in the box around `points` `(..., 2)`, widened."""
+        block = self._block_around(points, margin)
+        return self._centres(np.argwhere(self.edges(block)), block)
+
+    def is_observed(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether `points` `(K, 2)` are on known ground, or the last scan looked their way."""
+        block = self._block_around(points, 0.0)
+        columns, rows = np.floor(points / self.resolution).astype(np.intp).T
+        is_known = ~np.isnan(self._kinds.read(block)[rows - block.row, columns - block.column])
+        if self._last_view is not None:
+            transform, profile = self._last_view
+            is_known |= profile.faces(seen_from(transform, points))
+        return np.asarray(is_known)
 
     def risks(self, block: Block) -> NDArray[np.float32]:
         """Everything seen so far within `block`: 1 at a step, 0 on free ground, NaN if unknown."""
-        return self._risks.read(block)
+        return np.minimum(self._kinds.read(block), np.float32(1))
 
-    def _tops(
-        self, points: NDArray[Any], transform: Floats, origin: tuple[float, float]
-    ) -> NDArray[np.float32]:
-        """The highest point in each cell of the window at `origin`, or NaN."""
-        # Relative to the window, float32 serves even for UTM coordinates.
-        shift = (transform[:3, 3] - (*origin, 0)).astype(np.float32)
-        with np.errstate(invalid="ignore", over="ignore"):
-            x, y, z = transform[:3, :3].astype(np.float32) @ points.T + shift[:, None]
-        side = self._side * self.resolution
-        is_usable = (np.minimum(x, y) >= 0) & (np.maximum(x, y) < side)
-        is_usable &= (z < shift[2] + self.headroom) & (z > -np.inf)
-        is_usable &= (points[:, 0] != 0) | (points[:, 1] != 0)
-        if (count := np.count_nonzero(is_usable)) < _LEAST_POINTS:
+    def edges(self, block: Block) -> NDArray[np.bool_]:
+        """The cells of `block` that a step lies in. `risks` marks the cells at its foot too."""
+        is_edge: NDArray[np.bool_] = self._kinds.read(block) == EDGE
+        return is_edge
+
+    def _read_scan(
+        self, cloud: Floats, profile: Profile, transform: Floats, window: Block
+    ) -> tuple[Cells, NDArray[np.bool_]]:
+        """The highest point in each cell of the window, or NaN, and the cells with a wall."""
+        bottoms, tops = self._blank(), self._blank()
+        walls = np.zeros(tops.shape, dtype=bool)
+        is_wall, ceiling = profile.walls(cloud, self.step), transform[2, 3] + self.headroom
+        to_window = self._to_window(transform, window)
+        count = sort_into_cells(cloud, is_wall, to_window, ceiling, bottoms, tops, walls)
+        if count < _LEAST_POINTS:
             raise SensorError(
-                f"Only {count} of the scan's {len(points)} points are finite and within "
+                f"Only {count} of the scan's {len(cloud)} points are finite and within "
                 f"{self.reach:g} m. Check the sensor, and that its points are in metres."
             )
-        rows, columns = (
-            (part[is_usable] / self.resolution).astype(np.intp).clip(max=self._side - 1)
-            for part in (y, x)
-        )
-        tops = np.full(self._side**2, np.nan, dtype=np.float32)
-        np.fmax.at(tops, rows * self._side + columns, z[is_usable])
-        return tops.reshape(self._side, self._side)
+        # Returns above each other are a wall, whether or not the ground before it was seen.
+        return tops, walls | (tops - bottoms >= self.step)
 
-    def _risks_of(self, heights: NDArray[np.float32]) -> NDArray[np.float32]:
-        gaps, nearest = ndimage.distance_transform_edt(np.isnan(heights), return_indices=True)
-        gaps *= self.resolution
-        changes = _local_range(heights[tuple(nearest)])
-        is_abrupt = changes >= self.step
-        # A change that is found in a gap lies between points on either side of it.
-        is_step = is_abrupt & (changes > self.max_slope * 2 * (gaps + self.resolution))
-        is_step &= gaps <= 2 * self.max_gap
-        is_unknown = is_abrupt | (gaps > self.max_gap)
-        return np.where(is_step, 1, np.where(is_unknown, np.nan, 0)).astype(np.float32)
+    def _forget_barriers(
+        self, barriers: Cells, tops: Cells, profile: Profile, transform: Floats, window: Block
+    ) -> None:
+        """Brinks go where ground is seen. Walls fade there, and where a planar laser sees past."""
+        is_measured = ~np.isnan(tops)
+        barriers[(barriers < 0) & is_measured] = 0
+        cells = np.argwhere(barriers > 0)
+        places = seen_from(transform, self._centres(cells, window))
+        is_gone = is_measured[tuple(cells.T)] | profile.sees_past(places, 2 * self.resolution)
+        barriers[tuple(cells[is_gone].T)] -= 1
 
+    def _add_brinks(
+        self, barriers: Cells, heights: Cells, profile: Profile, transform: Floats, window: Block
+    ) -> None:
+        # Until the sensor has shown its range, the end of the ground may be the end of that.
+        self._sees_far |= profile.sees_far(self.step)
+        if not (self._sees_far and len(brinks := profile.brinks(self.step))):
+            return
+        outward = brinks / np.linalg.norm(brinks, axis=1, keepdims=True)
+        lines = brinks + self.resolution * np.arange(_VOID_CELLS)[:, None, None] * outward
+        to_window = self._to_window(transform, window)
+        cells = (lines @ to_window[:2, :3].T + to_window[:2, 3]).astype(np.intp)
+        columns, rows = np.moveaxis(cells.clip(0, self._side - 1), -1, 0)
+        is_void = np.isnan(heights[rows, columns]).all(axis=0)
+        barriers[rows[0, is_void], columns[0, is_void]] = -1
 
-def _local_range(heights: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The highest minus the lowest of each 3 x 3 cells; five times as quick as SciPy's filters."""
-    high = low = np.pad(heights, 1, mode="edge")
-    for _ in range(2):  # Along the rows, and then along the columns.
-        high = np.maximum(np.maximum(high[:-2], high[2:]), high[1:-1]).T
-        low = np.minimum(np.minimum(low[:-2], low[2:]), low[1:-1]).T
-    return high - low
+    def _to_window(self, transform: Floats, window: Block) -> Floats:
+        """`(3, 4)`: from the robot's frame to a column and a row of `window`, and a height."""
+        scaled: Floats = transform[:3] / np.array([[self.resolution], [self.resolution], [1]])
+        scaled[:2, 3] -= window.column, window.row
+        return scaled
+
+    def _centres(self, cells: NDArray[np.intp], block: Block) -> Floats:
+        """The places `(K, 2)` in the world of `block`'s `(row, column)` cells."""
+        centres: Floats = cells[:, ::-1] + np.array([block.column, block.row]) + 0.5
+        return self.resolution * centres
+
+    def _block_around(self, points: Floats, margin: float) -> Block:
+        rows = points.reshape(-1, 2)[:, ::-1]
+        ends = np.floor(np.array([rows.min(0) - margin, rows.max(0) + margin]) / self.resolution)
+        return Block.between(*(ends.astype(np.intp) + np.array([[0], [1]])))
+
+    def _blank(self) -> Cells:
+        return np.full((self._side, self._side), np.nan, dtype=np.float32)

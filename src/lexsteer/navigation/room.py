@@ -1,0 +1,72 @@
+"""How far the route's cells are from steps, measured on the terrain's own finer cells."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexsteer.core.kernels import kernel
+from lexsteer.navigation.canvas import Block
+from lexsteer.navigation.poses import Floats
+from lexsteer.navigation.prices import Area
+from lexsteer.navigation.terrain import TerrainMap
+
+
+class Room:
+    """`TerrainMap.clearance` throughout an `area`, in metres, as far as `enough`.
+
+    Attributes:
+        best: `(H, W)`: the clearance of the best place in each of the area's cells. By their
+            centres, whether a door is open would depend on where the grid happens to lie.
+    """
+
+    def __init__(self, terrain: TerrainMap, area: Area, enough: float) -> None:
+        self._area, self._side = area, round(area.resolution / terrain.resolution)
+        block = Block(*(self._side * number for number in area.block))
+        self._fine = Area(block, terrain.resolution)
+        reach = math.ceil(enough / terrain.resolution + 0.5)
+        self._squares = _squared_distances(terrain.edges(block), reach)
+        self._metres = terrain.resolution * (np.sqrt(np.arange(reach**2 + 1)) - 0.5)
+        pooled = self._squares[:: self._side, :: self._side].copy()
+        for row, column in np.ndindex(self._side, self._side):
+            np.maximum(pooled, self._squares[row :: self._side, column :: self._side], out=pooled)
+        self.best: Floats = self._metres.take(pooled)
+
+    def places(self, cells: NDArray[np.intp], needed: float) -> Floats:
+        """Where `(K, 2)` to pass `(row, column)` cells: the centre, or if tight the best place."""
+        parts = self._side * cells[:, None] + np.argwhere(np.ones((self._side, self._side)))
+        squares = self._squares[parts[..., 0], parts[..., 1]]
+        best = self._fine.centres(parts[np.arange(len(cells)), squares.argmax(axis=1)])
+        is_tight = self._metres[squares.min(axis=1)] < needed + self._area.resolution
+        return np.where(is_tight[:, None], best, self._area.centres(cells))
+
+
+def safe_coarseness(radius: float) -> int:
+    """The most cells to a side of a route's cell, for a robot of `radius` cells.
+
+    With more, the best places of two neighbours could lie on either side of a thin wall.
+    """
+    return max(1, int((radius + 0.25) / math.sqrt(2) + 0.5))
+
+
+@kernel
+def _squared_distances(seeds: NDArray[np.bool_], reach: int) -> NDArray[np.int32]:
+    """In cells, to the nearest of `seeds` `(H, W)`, but at most `reach` squared."""
+    height, width = seeds.shape
+    along = np.empty(seeds.shape, dtype=np.int32)
+    for row in range(height):
+        for column in range(width):
+            further = reach if row == 0 else min(along[row - 1, column] + 1, reach)
+            along[row, column] = 0 if seeds[row, column] else further
+    squares = np.empty(seeds.shape, dtype=np.int32)
+    for row in range(height - 1, -1, -1):
+        above = min(row + 1, height - 1)
+        for column in range(width):
+            along[row, column] = min(along[row, column], along[above, column] + 1)
+            squares[row, column] = reach * reach
+        for column in range(width):
+            steps = along[row, column]
+            if steps < reach:
+                for j in range(max(column - reach, 0), min(column + reach + 1, width)):
+                    squares[row, j] = min(squares[row, j], steps * steps + (j - column) ** 2)
+    return squares
