@@ -1,10 +1,10 @@
 """Point clouds, poses and depth images, checked."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from lexsteer.core.arrays import Array, to_numpy, to_tensor
 from lexsteer.core.errors import InputError, SensorError

@@ -1,9 +1,10 @@
 """A grid without edges, which keeps what is written to it."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from lexsteer.fields.grid import refuse_large
 
