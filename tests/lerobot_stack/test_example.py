@@ -2,8 +2,9 @@ import re
 import subprocess
 import sys
 
+import torch
 from doc_examples import ROOT, run_page
-from tiny_policies import make_policy, make_processors, observe
+from tiny_policies import IMAGE, make_policy, make_processors, observe
 
 EXAMPLE = ROOT / "examples" / "lerobot_keep_out.py"
 
@@ -30,3 +31,16 @@ def test_the_speed_benchmark_times_the_adapter_beside_the_plain_policy():
     jobs = dict(adapters.groups())["A small LeRobot diffusion policy"]
     assert jobs["a batch, then steer"]()[0].shape == (16, 3)
     assert jobs["the LeRobot adapter"]().shape == (1, 3)
+
+
+def test_the_full_size_benchmark_steers_candidates_that_need_it(tmp_path, monkeypatch):
+    from lexsteer.benchmarks.speed import policies
+
+    monkeypatch.setattr(policies, "_CAMERAS", (IMAGE,))
+    monkeypatch.setattr(policies, "_PICTURE", (3, 56, 56))
+    monkeypatch.setattr(policies, "_CHANNELS", 3)
+    monkeypatch.setattr(policies, "build", lambda kind, _: make_policy(kind, tmp_path))
+    [(_, jobs)] = policies.groups("cpu", ["SmolVLA"])
+    actions = {name: (torch.manual_seed(0), job())[1] for name, job in jobs.items()}
+    assert list(actions) == ["unsteered", "selection only", "steered"]
+    assert not torch.equal(actions["steered"], actions["selection only"])
