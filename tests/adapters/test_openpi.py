@@ -103,8 +103,11 @@ def test_slices_keep_to_their_rows_as_the_chunk_shortens(steps, rows, x, expecte
     assert plans(steered, appears(x, 2))[:2] == expected
 
 
-def test_a_slice_from_the_start_moves_on_with_a_longer_queue():
-    assert plans(wrap(Straight(), clear(steps=slice(0, 2))), appears(5.0, 0))[:2] == [0, 3]
+@pytest.mark.parametrize("kind", ["deltas", "world"])
+def test_a_slice_from_the_start_moves_on_with_a_longer_queue(kind):
+    by_steps = wrap(Straight(kind), clear(steps=slice(0, 2)))
+    by_rows = wrap(Straight(kind), clear(), rows=slice(0, 2))
+    assert plans(by_steps, appears(5.0, 0))[:2] == plans(by_rows, appears(5.0, 0))[:2] == [0, 3]
 
 
 def test_a_cost_that_needs_a_whole_chunk_is_checked_too():

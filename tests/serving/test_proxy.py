@@ -76,6 +76,18 @@ def test_openpis_chunk_broker_can_slice_the_reply(proxy):
     assert_steered({"actions": np.array([broker.infer(REQUEST)["actions"] for _ in range(16)])})
 
 
+def test_the_proxy_can_keep_the_queue_and_check_it_at_every_step(server):
+    server.infer = lambda _: {"actions": np.linspace([0.25, 0.1], [4, 0.1], 16)}
+    with Proxy(make_steerer(), server.url, OPTIONS | {"action_horizon": 16}) as proxy:
+        client = client_of(proxy)
+        for step in range(3):
+            reply = client.infer({"steering/pillars": np.array([[2, 9 + step, 0.5]])})
+        assert (reply["actions"].tolist(), server.calls) == ([0.75, 0.1], 4)
+        rows = [client.infer({"steering/pillars": np.array([[2, 0, 0.5]])}) for _ in range(16)]
+    assert_steered({"actions": np.array([row["actions"] for row in rows])})
+    assert server.calls == 8
+
+
 def array(dtype, data, shape):
     return {b"__ndarray__": True, b"dtype": dtype, b"data": data, b"shape": shape}
 

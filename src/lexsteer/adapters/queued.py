@@ -51,7 +51,7 @@ class QueuedChunk:
         self._path = to_numpy(chosen(decision, decision.paths))
         self._row_axis = 0 if decision.robots is None else 1
         self._waypoints = self._path.shape[self._row_axis]
-        self._holds_waypoints: bool | None = None
+        self._rows_add_up = False  # as displacements do; known once the robot has strayed
 
     def misses(
         self, steerer: Steerer, context: Mapping[str, Any], executed: int
@@ -152,18 +152,19 @@ class QueuedChunk:
         The path then ends elsewhere once the robot has moved, although no row affects a later one.
         """
         axis = self._row_axis
-        end = to_numpy(scored.paths).take(0, axis).take(-1, axis)
-        if not self._pose or np.allclose(end, self._path.take(-1, axis), rtol=0, atol=1e-9):
+        planned = self._path.take(-1, axis)
+
+        def ends(paths: Any) -> Any:
+            return np.moveaxis(to_numpy(paths).take(-1, axis + 1), axis, 0)
+
+        if not self._pose or self._rows_add_up or np.array_equal(ends(scored.paths)[0], planned):
             return False
-        if self._holds_waypoints is None:
-            action = to_tensor(self.decision.action, "action")
-            probes = torch.stack([action] * 2, dim=-3)
-            probes[..., 0, :] += probes.new_tensor([[-1.0], [1.0]])
-            entries = {PREVIOUS_PATH: None, **context}
-            paths = steerer.refine(probes, context=entries, iterations=0).paths
-            ends = to_numpy(paths).take(-1, axis + 1)
-            self._holds_waypoints = np.array_equal(ends.take(0, axis), ends.take(1, axis))
-        return self._holds_waypoints
+        probes = torch.stack([to_tensor(self.decision.action, "action")] * 2, dim=-3)
+        probes[..., 0, :] += probes.new_tensor([[-1.0], [1.0]])
+        probed = steerer.refine(probes, context={PREVIOUS_PATH: None, **context}, iterations=0)
+        first, second = ends(probed.paths)
+        self._rows_add_up = not np.array_equal(first, second)
+        return not self._rows_add_up and not np.allclose(first, planned, rtol=0, atol=1e-9)
 
 
 def _rows(array: Any, axis: int, first: int, count: int) -> Any:

@@ -29,6 +29,10 @@ def serve(
     ] = None,
     timeout: Annotated[float, typer.Option(help="Seconds until a request gets an error.")] = 10.0,
     max_message_mb: Annotated[float, typer.Option(help="The largest message.")] = 64.0,
+    action_horizon: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Answer one row at a time, N from each chunk."),
+    ] = None,
     warmup: Annotated[
         Path | None,
         typer.Option(metavar="CHUNKS.npz", help="Warm up on a file as for lexsteer steer."),
@@ -56,7 +60,7 @@ def serve(
         proxy = Proxy(
             steerer,
             upstream,
-            options,
+            options | {"action_horizon": action_horizon},
             host=host,
             port=port,
             api_key=api_key,
