@@ -155,7 +155,7 @@ class QueuedChunk:
         planned = self._path.take(-1, axis)
 
         def ends(paths: Any) -> Any:
-            return np.moveaxis(to_numpy(paths).take(-1, axis + 1), axis, 0)
+            return np.take(to_numpy(paths), -1, axis + 1).swapaxes(0, axis)
 
         if not self._pose or self._rows_add_up or np.array_equal(ends(scored.paths)[0], planned):
             return False

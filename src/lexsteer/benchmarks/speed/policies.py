@@ -6,6 +6,7 @@ cameras and gives a hand's position in metres, three angles and a gripper.
 
 import gc
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
@@ -87,8 +88,6 @@ def build(kind: str, device: torch.device) -> Any:
         return policy
     if kind == "pi05":
         return made(dtype=torch.bfloat16)
-    from transformers import SmolVLMConfig
-
     tokenizer = SimpleNamespace(fake_image_token_id=1, global_image_token_id=2)
     processor = SimpleNamespace(
         from_pretrained=lambda *_, **__: SimpleNamespace(tokenizer=tokenizer)
@@ -97,7 +96,7 @@ def build(kind: str, device: torch.device) -> Any:
         TemporaryDirectory() as folder,
         patch("lerobot.policies.smolvla.smolvlm_with_expert.AutoProcessor", processor),
     ):
-        SmolVLMConfig(**_SMOLVLM).save_pretrained(folder)
+        import_module("transformers").SmolVLMConfig(**_SMOLVLM).save_pretrained(folder)
         return made(vlm_model_name=folder, load_vlm_weights=False)
 
 
@@ -107,7 +106,7 @@ def jobs_for(policy: Any) -> dict[str, Job]:
     words = getattr(policy.config, "tokenizer_max_length", 1)
     device = next(policy.parameters()).device
     prompt = {
-        "observation.language.tokens": torch.randint(100, (1, words), device=device),
+        "observation.language.tokens": torch.randint(20, (1, words), device=device),
         "observation.language.attention_mask": torch.ones(1, words, device=device).bool(),
     }
     start = torch.full((1, _CHANNELS), -_REACH)
