@@ -75,6 +75,13 @@ def test_a_planar_lasers_returns_are_walls(height, pose):
     assert 1.9 < abs(command.path).max() < 2.25
 
 
+def test_a_low_laser_that_is_mounted_with_a_tilt_sees_walls_all_round():
+    points, terrain = laser(ROOM, HOME, 0.07), TerrainMap()
+    points[:, 2] += 0.025 * points[:, 0]
+    terrain.add_scan(points, HOME)
+    assert terrain.clearance(points[:, :2]).max() < 0.03
+
+
 def test_a_lasers_walls_stay_walls_beside_a_cameras_floor_and_with_several_rings():
     floor = scan(flat, HOME, reach=1.5)
     floor = floor[floor[:, 0] > 2 * abs(floor[:, 1])]

@@ -59,7 +59,10 @@ class Profile(NamedTuple):
         is_line = 2 * np.count_nonzero(is_thin & is_seen) > is_seen.sum()
         # Ground is no level plane above the wheels. Nor is it a line around the robot, though most
         # of a narrow corridor is: that has both tall walls and returns at the level of the wheels.
-        if high - low < _LEVEL < low or (is_line and (high - low < step or low > 2 * _LEVEL)):
+        if high - low < _LEVEL < low or (
+            is_line
+            and (high - low < step or low > 2 * _LEVEL or _is_plane(points[self.sectors >= 0]))
+        ):
             return self.sectors >= 0
         # A laser's scan may be merged with that of a camera, which sees only some of the ground.
         is_bare = is_seen & _with_neighbours(is_thin)
@@ -98,6 +101,13 @@ class Profile(NamedTuple):
 
     def _is_level(self, step: float) -> NDArray[np.bool_]:
         return (self.counts >= _LEAST_RETURNS) & (self.lowest > -step) & (self.highest < step)
+
+
+def _is_plane(points: Floats) -> bool:
+    """Whether `points` `(P, 3)` lie in one plane that is not upright, like a tilted laser's."""
+    centred = points - points.mean(axis=0)
+    slopes = np.linalg.lstsq(centred[:, :2], centred[:, 2], rcond=None)[0]
+    return bool(np.abs(centred[:, :2] @ slopes - centred[:, 2]).max() < _LEVEL)
 
 
 def _sectors_of(places: Floats) -> NDArray[np.intp]:
