@@ -6,6 +6,7 @@ import lexsteer as ls
 from lexsteer.adapters import navdp
 
 GOALS = np.array([[30.0, 15.0, 0.0], [-3.0, 1.0, 0.0]])
+OUT_OF_REACH = ls.Objective("left", lambda path: 99 - path[..., 1].mean(-1), target=0, hard=True)
 
 
 def clear_of(*sphere, **options):
@@ -86,7 +87,7 @@ def test_what_cannot_be_steered_is_refused():
 
 def test_warmup_refuses_and_remembers_nothing_and_frozen_rows_are_not_edited():
     calls = []
-    steered = navdp.steer_policy(Policy(), [clear_of(2, 1, 9, hard=True)], observers=[calls.append])
+    steered = navdp.steer_policy(Policy(), [OUT_OF_REACH], observers=[calls.append])
     steered.warmup(GOALS, np.zeros((2, 8)), np.zeros((2, 1)))
     assert (calls, steered.decision) == ([], None)
     steered.frozen_rows = 4
@@ -98,7 +99,7 @@ def test_warmup_refuses_and_remembers_nothing_and_frozen_rows_are_not_edited():
 
 
 def test_an_agents_warmup_leaves_its_memory_and_its_stop_rule_alone():
-    steered = navdp.steer_policy(Agent(), [clear_of(2, 1, 9, hard=True)])
+    steered = navdp.steer_policy(Agent(), [OUT_OF_REACH])
     steered.reset(2, -3.0)
     steered.warmup(GOALS, np.zeros((2, 8)), np.zeros((2, 1)))
     assert (steered.frames, steered.decision) == ([], None)

@@ -131,12 +131,13 @@ def test_an_unchanged_context_still_shows_a_map_that_was_updated():
     cells = np.zeros((4, 20), dtype=bool)
     walls = ls.fields.OccupancyMap(cells, 1.0, (-2, -2), outside="free")
     steered = wrap(Straight(), ls.Objective("walls", ls.costs.Clearance(walls), hard=True))
+    steered.steering_only = None
     for step in range(5):
         if step == 4:
             assert len(steered.noises) == 1
             cells[:, 9] = True  # At x = 7, which the last four rows alone would not reach.
             walls.update(cells)
-        steered.infer({"at": [0.0, 0.0], "posts": AWAY})
+        steered.infer({"at": [0.0, 0.0]})
     assert len(steered.noises) == 2
 
 

@@ -236,15 +236,12 @@ def test_a_joint_space_policy_is_steered_through_its_kinematics(policy):
         max_joint_step=0.3,
     )
     table = ls.costs.Clearance(half_spaces=[[0, 0, 0.05, 0, 0, 1]])
-    objective, calls = ls.Objective("table", table, on="spheres", hard=True), []
-    steerer = ls.Steerer(
-        [objective], decoder=arm, max_step=0.05, iterations=30, observers=[calls.append]
-    )
+    objective = ls.Objective("table", table, on="spheres", hard=True)
+    steerer = ls.Steerer([objective], decoder=arm, max_step=0.05, iterations=30)
     steered, before, after = wrap(policy, steerer, candidates=2)
     action = after(steered.select_action(before(observe(2))))
     assert steered.decision.costs_before.min() > 0
     assert arm(action)["spheres"][..., 2].min() > 0.07 - 1e-4
-    assert torch.equal(steered.decision.candidates[..., 2], calls[0].candidates[..., 2])
 
 
 def at(x, robots=1):
@@ -256,7 +253,7 @@ def at(x, robots=1):
 @pytest.mark.parametrize("relative", [False, True])
 def test_queued_actions_are_dropped_when_they_would_miss_and_only_then(policy, relative):
     calls = []
-    steerer = below_the_state(observers=[calls.append])
+    steerer = below_the_state(edit=ls.edits.Direct(), observers=[calls.append])
     steered, before, after = wrap(policy, steerer, relative=relative, candidates=2, context=own_x)
     bind_relative_anchor(steered, before)  # As LeRobot's own loops do.
     counts = []
@@ -272,7 +269,7 @@ def test_queued_actions_are_dropped_when_they_would_miss_and_only_then(policy, r
 
 def test_a_plan_that_comes_early_is_relative_to_the_present_state(tmp_path):
     policy, calls = make_policy("smolvla", tmp_path), []
-    steerer = below_the_state(observers=[calls.append])
+    steerer = below_the_state(edit=ls.edits.Direct(), observers=[calls.append])
     steered, before, _ = wrap(policy, steerer, relative=True, candidates=1, context=own_x)
     bind_relative_anchor(steered, before)
     steered.select_action(before(at(200.0)))

@@ -127,7 +127,7 @@ def test_a_huge_message_ends_that_connection_alone(proxy):
         (lambda _: 1 / 0, "(?s)upstream policy server failed.*ZeroDivisionError"),
         (lambda _: b"\xc1", "cannot be read"),
         (lambda _: {"action": np.zeros((4, 2))}, 'must hold an array "actions"'),
-        (lambda _: {"actions": np.full((4, 2), np.nan)}, "every candidate holds NaN"),
+        (lambda _: {"actions": np.full((4, 2), np.nan)}, "every candidate.* holds NaN"),
     ],
 )
 def test_a_faulty_upstream_gives_an_error_and_never_an_action(infer, error, server, proxy):
