@@ -58,7 +58,8 @@ class Survey:
         spheres: Floats,
         margin: float,
     ) -> None:
-        self._before, self._solid = solid.copy(), solid.copy()
+        self._before: Voxels = solid.copy()
+        self._solid: Voxels = solid.copy()
         self.sightlines = (
             np.zeros((*solid.shape, 3), dtype=np.int8) if sightlines is None else sightlines.copy()
         )

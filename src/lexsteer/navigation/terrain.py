@@ -77,7 +77,7 @@ class TerrainMap(Fixed):
     @property
     def visited(self) -> Floats:
         """`(K, 2)`: the two corners around every place that a scan was taken from, if any."""
-        return self._visited.copy()
+        return np.array(self._visited)
 
     def add_scan(self, points: Array, pose: object) -> None:
         """Add returns `(P, 3)` in the robot's frame, whose origin is on the ground below it.
@@ -151,7 +151,8 @@ class TerrainMap(Fixed):
 
     def risks(self, block: Block) -> NDArray[np.float32]:
         """Everything seen so far within `block`: 1 at a step, 0 on free ground, NaN if unknown."""
-        return np.minimum(self._kinds.read(block), np.float32(1))
+        risks: Cells = np.minimum(self._kinds.read(block), np.float32(1))
+        return risks
 
     def edges(self, block: Block) -> NDArray[np.bool_]:
         """The cells of `block` that a step lies in. `risks` marks the cells at its foot too."""
