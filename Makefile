@@ -54,5 +54,5 @@ $(OLDEST):
 .venv-lerobot/installed: pyproject.toml
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-lerobot --channel conda-forge \
 		python=3.12 pytorch-cpu=2.13.0 "torchvision=0.28.0=cpu*" pip
-	.venv-lerobot/bin/python -m pip install --quiet --editable ".[arms,lerobot,libero]" "lerobot[dataset]==0.7.1" pytest
+	.venv-lerobot/bin/python -m pip install --quiet --editable ".[lerobot,libero]" "lerobot[dataset]==0.7.1" pytest
 	touch $@

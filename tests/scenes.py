@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import torch
 
 import lexsteer as ls
@@ -41,3 +42,9 @@ def furthest(first, second):
 def run_command(*arguments, cwd):
     command = [sys.executable, "-m", "lexsteer", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+
+
+def dense(path, parts=50):
+    """`path` `(T, D)`, with points between its waypoints."""
+    path = np.asarray(path, float)
+    return np.linspace(path[:-1], path[1:], parts, axis=1).reshape(-1, path.shape[-1])

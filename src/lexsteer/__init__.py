@@ -21,8 +21,8 @@ if TYPE_CHECKING:
         ViolationError,
     )
     from lexsteer.core.objective import Objective
-    from lexsteer.core.rules.dynamic_barrier import barrier_direction
     from lexsteer.plotting import plot
+    from lexsteer.rules.dynamic_barrier import barrier_direction
     from lexsteer.sampling import Window, sample_flow
     from lexsteer.steerer import Steerer
 
@@ -72,7 +72,7 @@ _HOMES = {
         "ViolationError",
     ),
     "core.objective": ("Objective",),
-    "core.rules.dynamic_barrier": ("barrier_direction",),
+    "rules.dynamic_barrier": ("barrier_direction",),
     "sampling": ("Window", "sample_flow"),
     "steerer": ("Steerer",),
     "plotting": ("plot",),

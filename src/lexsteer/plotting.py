@@ -5,23 +5,23 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-import torch
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.patches import Circle, Rectangle
+from matplotlib.patches import Polygon
 from matplotlib.transforms import Affine2D
 
 from lexsteer.core.arrays import to_numpy
 from lexsteer.core.context import Context
 from lexsteer.core.decision import Decision
 from lexsteer.core.errors import InputError
+from lexsteer.text import printable
 from lexsteer.costs import Clearance, FootprintRisk, KeepOut
-from lexsteer.costs.maps import resolve_map
+from lexsteer.costs.maps import known_map
 from lexsteer.costs.region import RegionCost
-from lexsteer.fields import Field, OccupancyMap, Stack, Volume
+from lexsteer.fields import Field, OccupancyMap, Volume
 
 _DROPPED_COLOURS = ("#d1495b", "#edae49", "#9c6ade", "#8d6e63")
 _KEPT_COLOUR = "#66a5d9"
@@ -61,7 +61,7 @@ def plot(
     ax = ax or _new_axes(for_screen=file is None)
     if decision.paths.ndim == 3 and decision.paths.shape[-1] > 1:
         ax.set_aspect("equal", adjustable="datalim")
-        entries = Context(context, torch.zeros((), dtype=torch.float64), robots)
+        entries = Context(context, robots)
         for objective in decision.objectives:
             _draw_region(ax, objective.cost, entries, robot, dims)
 
@@ -72,23 +72,24 @@ def plot(
             colour, label = _KEPT_COLOUR, "passed every level"
         else:
             colour = _DROPPED_COLOURS[level % len(_DROPPED_COLOURS)]
-            label = f"dropped at {decision.objectives[level].name}"
+            label = f"dropped at {printable(decision.objectives[level].name)}"
         lines = list(after[dropped_at == level])
         ax.add_collection(LineCollection(lines, colors=colour, linewidths=1, label=label))
     ax.plot(
         *before[decision.index].T, "--", color=_CHOSEN_COLOUR, lw=1, label="chosen, as proposed"
     )
-    verdict = "best, but the robot holds" if decision.held else "chosen"
+    verdict = "the robot holds" if decision.held else "chosen"
     ax.plot(*after[decision.index].T, ".-", color=_CHOSEN_COLOUR, lw=2.2, label=verdict)
     ax.autoscale_view()
     # Objectives' names are users' text, so dollar signs in them must not start a formula.
-    ax.set_title(" > ".join(objective.name for objective in decision.objectives), parse_math=False)
+    ax.set_title(
+        " > ".join(printable(objective.name) for objective in decision.objectives), parse_math=False
+    )
     for text in ax.legend(fontsize="small").get_texts():
         text.set_parse_math(False)
     if file is not None:
-        figure = ax.get_figure(root=True)
-        assert figure is not None
-        figure.savefig(file, dpi=150)
+        figure: Any = ax.figure
+        figure.figure.savefig(file, dpi=150)
     return ax
 
 
@@ -120,23 +121,19 @@ def _draw_region(
     colour = _OBSTACLE_COLOUR if isinstance(cost, Clearance) else _PREFERENCE_COLOUR
     colour = _ZONE_COLOUR if isinstance(cost, KeepOut) else colour
     style: dict[str, Any] = {"color": colour, "lw": 0, "zorder": 0.5 * (colour == _OBSTACLE_COLOUR)}
-    field = resolve_map(cost.map, context)
-    field = field.maps[robot] if isinstance(field, Stack) else field
+    field = known_map(cost.map, context, robot)
     if isinstance(field, Volume):
         seen = np.unique(field.marked_cells()[0][:, list(dims)], axis=0)
         ax.scatter(seen[:, 0], seen[:, 1], s=4, alpha=0.3, **style)
     elif isinstance(field, Field) and tuple(dims) == (0, 1):
         _draw_map(ax, field, colour, style["zorder"])
 
-    shapes = cost.known_shapes(context, robot) if isinstance(cost, RegionCost) else {}
-    x, y = dims
-    for sphere in shapes.get("spheres", ()):
-        ax.add_patch(Circle((sphere[x], sphere[y]), sphere[-1], **style))
-    for box in shapes.get("boxes", ()):
-        low, high = np.split(box, 2)
-        ax.add_patch(Rectangle((low[x], low[y]), high[x] - low[x], high[y] - low[y], **style))
-    if (cloud := shapes.get("points")) is not None:
-        ax.scatter(cloud[:, x], cloud[:, y], s=4, **style)
+    for kind, rows in cost.known_shapes(context, robot) if isinstance(cost, RegionCost) else ():
+        lines = [line[:, list(dims)] for row in rows for line in kind.outlines(row)]
+        if dots := [line[0] for line in lines if len(line) == 1]:
+            ax.scatter(*np.transpose(dots), s=4, **style)
+        for loop in (line for line in lines if len(line) > 1):
+            ax.add_patch(Polygon(loop, **style))
 
 
 def _draw_map(ax: Axes, field: Field, colour: str, zorder: float) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -90,7 +90,7 @@ class Window:
         if self.observer is not None:
             self.observer(step.number, refinement)
         # The action limits are for finished actions: clipping is no part of the edit.
-        edit = finite_or_zero(refinement.candidates - steerer.decoder.limit(scored))
+        edit = finite_or_zero(cast(Tensor, refinement.edits))
         # A finished sample takes the refined numbers themselves, as a sum could round past a limit.
         moved = refinement.candidates if is_last else sample + share * edit
         return torch.where(edit == 0, sample, moved.to(sample.dtype))

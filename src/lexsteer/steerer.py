@@ -3,52 +3,70 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from lexsteer.core import checks
-from lexsteer.core.arrays import Array, ArrayT, to_tensor
-from lexsteer.core.binding import Candidates, bind_problem
-from lexsteer.core.cascade import Choice, checked_values
-from lexsteer.core.cost import Cost, FunctionCost
+from lexsteer.core.arrays import Array, ArrayT, Floats, Numbers, read_floats
+from lexsteer.core.blocks import refine_all
+from lexsteer.core.cascade import Choice, checked_values, choose
+from lexsteer.core.context import Context
+from lexsteer.core.cost import BaseCost, KernelCost
 from lexsteer.core.decision import Call, Decision, Refinement
-from lexsteer.core.decoder import Decoder, Function, Identity
-from lexsteer.core.edits import Direct, Edit
+from lexsteer.core.decoder import Decoder, checked_limits
+from lexsteer.core.edit import Edit
 from lexsteer.core.errors import InputError, ViolationError
-from lexsteer.core.execution import Allowance, Executor, Job, own_modes
 from lexsteer.core.explanation import describe_fault
+from lexsteer.core.holding import hold_unfit
+from lexsteer.core.loop import Deadline, Refined, rehearse
 from lexsteer.core.objective import Objective
-from lexsteer.core.ops import finite_or_zero, where_rows
-from lexsteer.core.problem import Problem
-from lexsteer.core.rules.rule import Rule
-from lexsteer.core.rules.scale_free import ScaleFree
+from lexsteer.core.order import Order
+from lexsteer.core.problem import Problem, Setup, Task
+from lexsteer.core.rule import Rule
 from lexsteer.core.solver import MAX_GUIDED_LEVELS
+from lexsteer.costs.functions import Function as FunctionCost
+from lexsteer.decoders.functions import Function
+from lexsteer.decoders.positions import Absolute
+from lexsteer.edits import Smooth
+from lexsteer.rules import ScaleFree
 
-Values = Array | Callable[[Any], Array]
+MAX_ITERATIONS = 10_000
+
+Values: TypeAlias = Array | Callable[[Any], Array]
+Limits: TypeAlias = tuple[Numbers, Numbers]
 
 
 class Steerer:
     """Makes a policy's candidates obey objectives in priority order. Keeps no state between calls.
+
+    Each argument is an attribute too. An assignment is checked, and counts from the next call.
 
     Args:
         objectives: Highest priority first; at most 8 of them may guide.
         max_step: How far any waypoint may move in one iteration, in workspace units.
         decoder: Maps actions to the path that they make: one of `ls.decoders`, or any
             differentiable function. None means that the sample is the path.
-        edit: What is edited; `ls.edits.Direct()` by default.
+        edit: What is edited; `ls.edits.Smooth()` by default.
         rule: How gradients combine; `ls.rules.ScaleFree()` by default.
-        iterations: Refinement steps in each call. Zero only selects.
+        iterations: Refinement steps in each call, up to 10,000. Zero only selects.
         max_deviation: How far any waypoint may move in all, in workspace units.
         on_violation: What happens when the best candidate misses a hard objective. "raise" raises
-            `ViolationError`, "hold" returns the decoder's stand-still action, and "best" returns
-            that candidate.
-        compile: Run through `torch.compile`. The first call for each shape of input compiles.
+            `ViolationError`, "hold" returns the decoder's stand-still action unless that misses a
+            higher one, and "best" returns that candidate.
+        compile: Run your own PyTorch costs and decoder through `torch.compile`.
         time_budget: Seconds for each call. Refinement stops early, with the best checked result.
         observers: Each is given the `Call` at the end of every `steer`, also one that raises
             `ViolationError`. They are kept in the list `observers`, which may be changed.
     """
+
+    objectives: tuple[Objective, ...]
+    decoder: Decoder
+    edit: Edit
+    rule: Rule
+    observers: list[Callable[[Call], object]]
+    _setup: Setup
 
     def __init__(
         self,
@@ -65,30 +83,20 @@ class Steerer:
         time_budget: float | None = None,
         observers: Iterable[Callable[[Call], object]] = (),
     ) -> None:
-        self.objectives = _checked_objectives(objectives)
-        self.max_step = checks.positive(max_step, "max_step")
-        self.decoder = _checked_decoder(decoder)
-        self.edit = checks.instance(edit or Direct(), "edit", Edit, "ls.edits.Spline()")
-        self.rule = checks.instance(rule or ScaleFree(), "rule", Rule, "ls.rules.ScaleFree()")
-        self.rule.check([objective.name for objective in self.objectives if objective.guide])
-        self.iterations = checks.whole_number(iterations, "iterations", least=0)
-        self.max_deviation = (
-            None if max_deviation is None else checks.positive(max_deviation, "max_deviation")
-        )
-        checks.one_of(on_violation, "on_violation", ("raise", "hold", "best"))
-        self.on_violation = on_violation
-        self._costs = tuple(
-            objective.cost if isinstance(objective.cost, Cost) else FunctionCost(objective.cost)
-            for objective in self.objectives
-        )
-        self.time_budget = (
-            None if time_budget is None else checks.positive(time_budget, "time_budget")
-        )
-        self.observers = [
-            checks.instance(observer, "An observer", Callable, "ls.recording.Recorder(path)")
-            for observer in checks.instance(observers, "observers", Iterable, "[recorder]")
-        ]
-        self._executor = Executor(compile=compile)
+        self.max_step, self.iterations, self.max_deviation = max_step, iterations, max_deviation
+        self.on_violation, self.compile, self.time_budget = on_violation, compile, time_budget
+        parts = {"objectives": objectives, "decoder": decoder, "edit": edit, "rule": rule}
+        for name, value in {**parts, "observers": observers}.items():
+            setattr(self, name, value)
+        vars(self)["_setup"] = _setup_of(vars(self))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in _SETTINGS:
+            raise AttributeError(f"A Steerer has no setting {name!r}. It has {list(_SETTINGS)}.")
+        changed = {name: _SETTINGS[name](value, name)}
+        if "_setup" in vars(self):
+            changed["_setup"] = _setup_of(vars(self) | changed)
+        vars(self).update(changed)
 
     def steer(
         self,
@@ -99,7 +107,7 @@ class Steerer:
         frozen_rows: int = 0,
         iterations: int | None = None,
         time_budget: float | None = None,
-        limits: tuple[Any, Any] | None = None,
+        limits: Limits | None = None,
     ) -> Decision[ArrayT]:
         """Refine the candidates and choose one. The input is never changed.
 
@@ -111,49 +119,45 @@ class Steerer:
             frozen_rows: How many first rows will have been executed when the answer arrives.
                 They are scored, but never edited.
             iterations: Replaces the steerer's for this call, like `time_budget`.
+            limits: `(low, high)`, each a number, `(A,)` or `(B, A)`. No edit of this call takes an
+                action beyond them, or further beyond them than it was.
 
         Raises:
             ViolationError: A hard objective is missed, or every candidate is NaN.
         """
-        allowance = self._allowance(iterations, time_budget)
-        with own_modes(candidates):
-            batch = Candidates.of(candidates)
-            problem = _within(self._bind(batch, context, frozen_rows), batch, limits)
-            scores = None if values is None or callable(values) else _scores(values, batch)
-            job = Job(problem, self.rule, batch.flat, batch.robots or 1, True, scores)
-            refined, choice, used = self._executor.run(job, allowance)
-        if callable(values):
-            values = values(batch.restore(refined.candidates.clone()))
-            choice = job._replace(values=_scores(values, batch)).choose(refined)
-        assert choice is not None
+        setup, deadline = self._setup, self._deadline(time_budget)
+        task, leading = _task_of(candidates, context, frozen_rows, limits, is_final=True)
+        refined, used = refine_all(setup, task, self.rule, self._count(iterations), deadline)
 
-        is_unfit = bool(choice.unfit.any())
-        holds = is_unfit and self.on_violation == "hold"
-        action = _holding(problem, choice) if holds else choice.action
+        if callable(values):
+            values = values(task.kind.restored(_with_axes(leading, refined.candidates)))
+        scores = None if values is None else checked_values(values, leading)
+        before = refined.costs_before if self.rule.checks_order else None
+        robots = task.context.robots or 1
+        choice = choose(setup.order, refined.costs, before, refined.moved, scores, robots)
+        rows = choice.chosen + leading[-1] * np.arange(robots)
+        moving_costs, held = refined.costs[rows], np.zeros(robots, np.bool_)
+        is_unfit = min(choice.first_miss.tolist()) < len(setup.objectives)
+        if is_unfit and setup.must_hold:
+            held = hold_unfit(setup, task, self.rule, refined, choice)
+
+        kind, is_batch = task.kind, len(leading) == 2
+        own = slice(None) if is_batch else 0
         decision = Decision(
-            self.objectives,
-            **batch.restore_all(refined),
-            iterations=used.iterations,
-            action=batch.restore_choice(action),
-            index=batch.restore_choice(choice.chosen),
-            satisfied=batch.restore_choice(choice.satisfied),
-            dropped_at=batch.restore_choice(choice.dropped_at),
-            held=batch.restore_choice(choice.unfit & holds),
+            **_restored(setup, task, leading, refined),
+            iterations=used,
+            action=kind.restored(refined.candidates[rows[own]]),
+            index=kind.placed(choice.chosen) if is_batch else int(choice.chosen[0]),
+            satisfied=kind.placed(choice.satisfied[own]),
+            dropped_at=kind.placed(choice.dropped_at[own]),
+            held=kind.placed(held) if is_batch else bool(held[0]),
+            moving_costs=kind.precise.restored(moving_costs[own]),
         )
-        refusal = self._refusal(decision, choice.unfit) if is_unfit and not holds else None
+        refusal = self._refusal(decision, choice) if is_unfit and not setup.must_hold else None
+        was_cut_short = deadline is not None and deadline.has_refused
         for observer in self.observers:
-            observer(
-                Call(
-                    candidates,
-                    context or {},
-                    values,
-                    frozen_rows,
-                    decision,
-                    bool(refusal),
-                    used.was_cut_short,
-                    limits=limits,
-                )
-            )
+            inputs = (candidates, task.context.entries, values, frozen_rows)
+            observer(Call(*inputs, decision, bool(refusal), was_cut_short, limits=limits))
         if refusal:
             raise ViolationError(refusal, decision)
         return decision
@@ -165,16 +169,13 @@ class Steerer:
         context: Mapping[str, Any] | None = None,
         iterations: int | None = None,
         frozen_rows: int = 0,
-        limits: tuple[Any, Any] | None = None,
+        limits: Limits | None = None,
     ) -> Refinement[ArrayT]:
-        """Refine without choosing, so no miss raises. `iterations` replaces the steerer's."""
-        allowance = self._allowance(iterations, None)
-        with own_modes(candidates):
-            batch = Candidates.of(candidates)
-            problem = _within(self._bind(batch, context, frozen_rows), batch, limits)
-            job = Job(problem, self.rule, batch.flat, batch.robots or 1)
-            refined, _, used = self._executor.run(job, allowance)
-        return Refinement(self.objectives, **batch.restore_all(refined), iterations=used.iterations)
+        """Refine without choosing, so no miss raises. The arguments are those of `steer`."""
+        setup, deadline = self._setup, self._deadline(None)
+        task, leading = _task_of(candidates, context, frozen_rows, limits, is_final=False)
+        refined, used = refine_all(setup, task, self.rule, self._count(iterations), deadline)
+        return Refinement(**_restored(setup, task, leading, refined), iterations=used)
 
     def warmup(
         self,
@@ -185,100 +186,137 @@ class Steerer:
         frozen_rows: int = 0,
         for_window: bool = False,
     ) -> Decision[ArrayT]:
-        """Compile, build the maps' grids and time the loop, before the first control step.
+        """Compile or load every kernel and build the maps' grids, before the first control step.
 
-        Pass arguments shaped like the loop's. No miss raises, and no observer is told, so do not
-        execute the decision. `for_window` also prepares the edits between a sampler's steps.
+        Pass arguments like the loop's. No miss raises, and no observer is told, so do not execute
+        the decision. It prepares the edits between a sampler's steps too, whatever `for_window` is.
         """
         twin = self.for_warmup()
-        # Rows that are frozen at all need a graph of their own, and the first call times nothing.
-        for rows in sorted({0, frozen_rows}) * 2:
-            if for_window:
-                twin.refine(candidates, context=context, frozen_rows=rows)
-            decision = twin.steer(candidates, context=context, values=values, frozen_rows=rows)
-        return decision
+        return twin.steer(candidates, context=context, values=values, frozen_rows=frozen_rows)
 
     def for_warmup(self) -> "Steerer":
-        """A twin that shares the compiled code, has no observers or budget, and lets misses by."""
+        """A twin with no observers or budget, which lets misses by and runs every kernel."""
         twin = copy.copy(self)
-        twin.observers, twin.time_budget = [], None
-        twin.on_violation = "best" if self.on_violation == "raise" else self.on_violation
+        policy = "best" if self.on_violation == "raise" else self.on_violation
+        vars(twin).update(observers=[twin._rehearse], time_budget=None, on_violation=policy)
         return twin
 
     def __repr__(self) -> str:
         names = " > ".join(objective.name for objective in self.objectives)
         return f"<Steerer {names}: {self.rule}, {self.edit}, max_step={self.max_step}>"
 
-    def _bind(
-        self, batch: Candidates, context: Mapping[str, Any] | None, frozen_rows: int
-    ) -> Problem:
-        return bind_problem(
-            batch,
-            context,
-            objectives=self.objectives,
-            costs=self._costs,
-            decoder=self.decoder,
-            edit=self.edit,
-            settings=self.rule.settings(),
-            max_step=self.max_step,
-            max_deviation=self.max_deviation,
-            frozen_rows=checks.whole_number(frozen_rows, "frozen_rows", least=0),
-            must_hold=self.on_violation == "hold",
+    def _rehearse(self, call: Call) -> None:
+        """Run the kernels that `call` may have had no need of."""
+        task, leading = _task_of(
+            call.candidates, call.context, 0, (-np.inf, np.inf), is_final=False
         )
+        if len(self._setup.order.guided):
+            rehearse(Problem(self._setup, task, steers=True), self.rule)
+        refined, _ = refine_all(self._setup, task, self.rule, 0, None)
+        if self._setup.must_hold:
+            robots = math.prod(leading[:-1])
+            choice = choose(self._setup.order, refined.costs, None, refined.moved, None, robots)
+            hold_unfit(self._setup, task, self.rule, refined, choice)
 
-    def _allowance(self, iterations: int | None, time_budget: float | None) -> Allowance:
-        count = self.iterations if iterations is None else iterations
+    def _count(self, iterations: int | None) -> int:
+        count = self.iterations if iterations is None else _checked_count(iterations, "iterations")
+        return count if len(self._setup.order.guided) else 0
+
+    def _deadline(self, time_budget: float | None) -> Deadline | None:
         seconds = self.time_budget if time_budget is None else time_budget
-        is_limited = seconds is not None and seconds != math.inf
-        return Allowance.from_now(
-            checks.whole_number(count, "iterations", least=0),
-            checks.non_negative(seconds, "time_budget") if is_limited else None,
-        )
+        if seconds is None or seconds == math.inf:
+            return None
+        return Deadline(checks.non_negative(seconds, "time_budget"))
 
-    def _refusal(self, decision: Decision[Any], unfit: Tensor) -> str | None:
+    def _refusal(self, decision: Decision[Any], choice: Choice) -> str | None:
         """Why the unfit robots get nothing. Even "best" has nothing if all candidates are NaN."""
-        faults = []
-        for robot in unfit.nonzero()[:, 0].tolist():
-            own = decision if decision.robots is None else decision.for_robot(robot)
-            if (
-                self.on_violation == "raise"
-                or to_tensor(own.costs[own.index], "costs").isnan().any()
-            ):
-                subject = "" if decision.robots is None else f" for robot {robot}"
-                faults.append(f"No candidate is fit to execute{subject}: {describe_fault(own)}")
+        highest_allowed = len(self.objectives) if self.on_violation == "raise" else 0
+        faults = [
+            f"No candidate is fit to execute{'' if decision.robots is None else f' for robot {robot}'}: "
+            f"{describe_fault(decision.evidence(robot))}"
+            for robot in np.flatnonzero(choice.first_miss < highest_allowed).tolist()
+        ]
         advice = 'The error\'s .decision has the details; on_violation="hold" stands still instead.'
         return "\n".join([*faults, advice]) if faults else None
 
 
-def _within(problem: Problem, batch: Candidates, limits: tuple[Any, Any] | None) -> Problem:
-    """The problem with edits kept to `limits`, each `()`, `(A,)` or `(B, A)`."""
-    if limits is None:
-        return problem
-    given = problem.limited(finite_or_zero(batch.flat).to(problem.max_step.dtype))
-    by_robot = given.unflatten(0, (batch.robots or 1, -1))
-    low, high = (torch.atleast_2d(to_tensor(end, "limits")).to(given) for end in limits)
-    ends = [by_robot.minimum(low[:, None, None]), by_robot.maximum(high[:, None, None])]
-    bounds = torch.stack(ends).flatten(1, 2)
-    if problem.bounds is not None:
-        bounds = bounds.clamp(problem.bounds[0], problem.bounds[1])
-    return problem._replace(bounds=bounds)
+def _task_of(
+    candidates: object,
+    context: Mapping[str, Any] | None,
+    frozen_rows: int,
+    limits: Limits | None,
+    *,
+    is_final: bool,
+) -> tuple[Task, tuple[int, ...]]:
+    """One call's checked input, and the candidates' leading axes: `(N,)` or `(B, N)`."""
+    array, kind = read_floats(candidates, "candidates")
+    if array.ndim not in (3, 4):
+        raise InputError(
+            f"candidates must have shape (N, T, A), or (B, N, T, A) for B robots, but have "
+            f"{array.shape}. For a single chunk (T, A), pass chunk[None]."
+        )
+    if not array.size:
+        raise InputError(
+            f"candidates are empty, with shape {array.shape}. Pass at least one chunk."
+        )
+    if not kind.is_floating:
+        raise InputError("candidates are whole numbers. Convert them to floating point.")
+    robots, channels = len(array) if array.ndim == 4 else None, array.shape[-1]
+    bounds = None if limits is None else checked_limits(limits)
+    if bounds is not None:
+        bounds = bounds.reshape(2, -1, bounds.shape[-1]).swapaxes(0, 1)
+        if len(bounds) not in (1, robots) or bounds.shape[2] not in (1, channels):
+            raise InputError(
+                f"Each limit must be a number, ({channels},), or one such row for each robot."
+            )
+    frozen_rows = checks.whole_number(frozen_rows, "frozen_rows", least=0)
+    rows = array.reshape(-1, *array.shape[-2:])
+    return Task(rows, kind, Context(context, robots), frozen_rows, bounds, is_final), array.shape[
+        :-2
+    ]
 
 
-def _scores(values: object, batch: Candidates) -> Tensor:
-    return checked_values(values, batch.leading, batch.flat.device).view(batch.robots or 1, -1)
+def _with_axes(leading: tuple[int, ...], rows: Floats) -> Floats:
+    return rows if len(leading) == 1 else rows.reshape(*leading, *rows.shape[1:])
 
 
-def _holding(problem: Problem, choice: Choice) -> Tensor:
-    """The chosen actions `(B, T, A)`, with the stand-still action for every unfit robot."""
-    chosen = finite_or_zero(choice.action).to(problem.max_step.dtype)
-    still = problem.decoder_arguments.call(problem.decoder.hold, chosen).detach()
-    action = where_rows(choice.unfit, still.to(choice.action.dtype), choice.action)
-    if not action.isfinite().all():
-        raise InputError("The stand-still action is not finite. Check the origin in the context.")
-    return action
+def _restored(
+    setup: Setup, task: Task, leading: tuple[int, ...], refined: Refined
+) -> dict[str, Any]:
+    """The fields of a `Refinement`, in the input's kind. Paths stay in float64, for large maps."""
+    kind, precise = task.kind, task.kind.precise
+    fields = {
+        name: _with_axes(leading, rows)
+        for name, rows in zip(refined._fields[:-1], refined, strict=False)
+    }
+    return {
+        "objectives": setup.objectives,
+        "candidates": kind.restored(fields.pop("candidates")),
+        "paths": kind.placed(fields.pop("paths")),
+        "paths_before": kind.placed(fields.pop("paths_before")),
+        **{name: precise.restored(rows) for name, rows in fields.items()},
+    }
 
 
-def _checked_objectives(objectives: Iterable[Objective]) -> tuple[Objective, ...]:
+def _setup_of(settings: Mapping[str, Any]) -> Setup:
+    objectives, decoder = settings["objectives"], settings["decoder"]
+    settings["rule"].check([objective.name for objective in objectives if objective.guide])
+    costs = [o.cost if isinstance(o.cost, BaseCost) else FunctionCost(o.cost) for o in objectives]
+    return Setup(
+        objectives,
+        costs,
+        Order.of(objectives),
+        decoder,
+        settings["edit"],
+        settings["max_step"],
+        settings["max_deviation"],
+        settings["on_violation"] == "hold",
+        settings["compile"],
+        isinstance(decoder, Function) or not all(isinstance(cost, KernelCost) for cost in costs),
+    )
+
+
+def _checked_objectives(objectives: Iterable[Objective], _: str) -> tuple[Objective, ...]:
     example = '[ls.Objective("name", cost)]'
     checked = tuple(objectives) if isinstance(objectives, Iterable) else ()
     if not checked or not all(isinstance(objective, Objective) for objective in checked):
@@ -289,7 +327,7 @@ def _checked_objectives(objectives: Iterable[Objective]) -> tuple[Objective, ...
             raise InputError(f"Two objectives are named {name!r}. Give each its own name.")
     for level, objective in enumerate(checked):
         cost = objective.cost
-        if isinstance(cost, Cost) and (reason := cost.check_rank(checked[level + 1 :])):
+        if isinstance(cost, BaseCost) and (reason := cost.check_rank(checked[level + 1 :])):
             raise InputError(f"{objective.label} {reason}. Move it below that objective.")
     guided = [objective.name for objective in checked if objective.guide]
     if len(guided) > MAX_GUIDED_LEVELS:
@@ -300,10 +338,44 @@ def _checked_objectives(objectives: Iterable[Objective]) -> tuple[Objective, ...
     return checked
 
 
-def _checked_decoder(decoder: object) -> Decoder:
+def _checked_decoder(decoder: object, name: str) -> Decoder:
     if decoder is None:
-        return Identity()
+        return Absolute()
     if callable(decoder) and not isinstance(decoder, Decoder | type):
         return Function(decoder)
-    checked: Decoder = checks.instance(decoder, "decoder", Decoder, "ls.decoders.Deltas()")
+    checked: Decoder = checks.instance(decoder, name, Decoder, "ls.decoders.Deltas()")
     return checked
+
+
+def _checked_policy(value: str, name: str) -> str:
+    checks.one_of(value, name, ("raise", "hold", "best"))
+    return value
+
+
+def _checked_observers(observers: Iterable[object], name: str) -> list[object]:
+    return [
+        checks.instance(observer, "An observer", Callable, "ls.recording.Recorder(path)")
+        for observer in checks.instance(observers, name, Iterable, "[recorder]")
+    ]
+
+
+def _positive_or_none(value: float | None, name: str) -> float | None:
+    return None if value is None else checks.positive(value, name)
+
+
+_checked_count = partial(checks.whole_number, least=0, most=MAX_ITERATIONS)
+_SETTINGS: dict[str, Callable[[Any, str], object]] = {
+    "objectives": _checked_objectives,
+    "max_step": checks.positive,
+    "decoder": _checked_decoder,
+    "edit": lambda edit, name: checks.instance(edit or Smooth(), name, Edit, "ls.edits.Spline()"),
+    "rule": lambda rule, name: checks.instance(
+        rule or ScaleFree(), name, Rule, "ls.rules.ScaleFree()"
+    ),
+    "iterations": _checked_count,
+    "max_deviation": _positive_or_none,
+    "on_violation": _checked_policy,
+    "compile": lambda value, _: bool(value),
+    "time_budget": _positive_or_none,
+    "observers": _checked_observers,
+}

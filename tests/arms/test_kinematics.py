@@ -84,7 +84,9 @@ def test_units_deltas_other_channels_and_fixed_joints_give_the_same_motion():
     degrees = {"scale": -np.pi / 180, "offset": 0.1}
     for outputs in (
         arm(**degrees)(-torch.rad2deg(chunks - 0.1)),
-        arm(delta=True, **degrees)(-torch.rad2deg(deltas), state=-torch.rad2deg(HOME - 0.1)),
+        arm(delta=True, scale=-np.pi / 180, state_offset=0.1)(
+            -torch.rad2deg(deltas), state=-torch.rad2deg(HOME - 0.1)
+        ),
         arm(delta=JOINTS[:5])(mixed, state=HOME),
         arm(joints=[*JOINTS[:4], None, "gripper"], fixed={"roll": 0.25})(chunks),
     ):
@@ -103,13 +105,15 @@ def test_a_mimic_joint_follows_its_leader(tmp_path):
 
 @pytest.mark.parametrize("delta", [False, True])
 @pytest.mark.parametrize("edit", [ls.edits.Direct(), ls.edits.Spline(5)])
-def test_the_whole_arm_is_cleared_and_the_gripper_is_never_edited(delta, edit):
-    decoder, chunks = arm(delta=delta), sweeps()
+def test_the_whole_arm_is_cleared_and_a_frozen_gripper_is_never_edited(delta, edit):
+    decoder, chunks = arm(delta=delta, frozen=["gripper"]), sweeps()
     chunks[..., 5] = 1.5  # Beyond its limit, and it has a sphere.
-    obstacles = torch.cat([arm()(chunks)["spheres"][0, 5, 1:], torch.full((2, 1), 0.015)], dim=1)
+    obstacles = torch.cat(
+        [arm(frozen=["gripper"])(chunks)["spheres"][0, 5, 1:], torch.full((2, 1), 0.015)], dim=1
+    )
     obstacles[:, 2] -= 0.02
     actions = chunks.diff(dim=1, prepend=HOME.expand(4, 1, 6)) if delta else chunks
-    clear = ls.Objective("clear", ls.costs.Clearance(spheres=obstacles), on="spheres", hard=True)
+    clear = ls.Objective("clear", ls.costs.Clearance(spheres=obstacles), hard=True)
     steerer = ls.Steerer([clear], decoder=decoder, edit=edit, max_step=0.02)
     decision = steerer.steer(actions, context={"state": HOME})
     assert torch.equal(decision.candidates[..., 5], actions[..., 5])
@@ -151,20 +155,6 @@ def test_joint_speed_counts_the_step_from_the_present_state():
     assert decision.action.diff(dim=0, prepend=HOME[None])[:, 0].abs().max() <= 0.105
 
 
-@pytest.mark.parametrize("delta", [False, True])
-def test_holding_keeps_the_joints_where_they_are(delta):
-    everywhere = ls.costs.Clearance(spheres=[[0, 0, 0, 9]])
-    steerer = ls.Steerer(
-        [ls.Objective("clear", everywhere, on="spheres", hard=True)],
-        decoder=arm(delta=delta),
-        max_step=0.01,
-        on_violation="hold",
-    )
-    action = steerer.steer(0.1 * sweeps() if delta else sweeps(), context={"state": HOME}).action
-    joints = steerer.decoder(action, state=HOME)["joints"]
-    torch.testing.assert_close(joints[:, :5], HOME[:5].expand(10, 5))
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -179,7 +169,7 @@ def test_holding_keeps_the_joints_where_they_are(delta):
         ({"frozen": ["jaw"]}, "Each of frozen"),
         ({"scale": [1, 2]}, "one for each of 6"),
         ({"rate": 10, "speed": 1}, "not both"),
-        ({"urdf": "missing.urdf"}, "Cannot read"),
+        ({"urdf": "missing.urdf"}, "cannot be read"),
         ({"urdf": __file__}, "not valid XML"),
     ],
 )
@@ -194,7 +184,7 @@ def test_bad_settings_are_refused(options, message):
         ('<parent link="base"/>', '<parent link="bas"/>', "Did you mean 'base'"),
         ('<parent link="base"/>', '<parent link="hand"/>', "one tree"),
         ('xyz="0.14 0 0"', 'xyz="${length} 0 0"', "xacro"),
-        ('type="fixed"', 'type="floating"', "The type of joint 'tip_mount'"),
+        ('type="fixed"', 'type="floating"', "floating joint 'tip_mount' carries"),
     ],
 )
 def test_bad_files_are_refused(old, new, message, tmp_path):
@@ -208,7 +198,7 @@ def test_bad_files_are_refused(old, new, message, tmp_path):
     [
         ({}, torch.rad2deg(sweeps()), {}, "In the actions, .*degrees"),
         ({}, sweeps(), {"state": torch.rad2deg(HOME)}, "In the state, 'pan'"),
-        ({}, sweeps(), {"state": HOME * torch.nan}, "not finite"),
+        ({}, sweeps(), {"state": HOME * torch.nan}, "state.*must be finite"),
         ({}, sweeps()[..., :5], {}, "actions have 5"),
         ({"delta": True}, sweeps(), {}, "Deltas need"),
         ({}, sweeps(), {"state": HOME.expand(2, 6)}, "per_robot"),

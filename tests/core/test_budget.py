@@ -7,7 +7,6 @@ import torch
 from scenes import furthest, pillar, smooth, wavy_paths
 
 import lexsteer as ls
-from lexsteer.core.budget import Pace
 
 
 @pytest.fixture
@@ -48,31 +47,6 @@ def test_a_miss_for_lack_of_time_is_not_silent_and_replays_the_same(ticking, tmp
     steerer.observers.clear()
     replays = list(ls.recording.replay(tmp_path / "run", steerer))
     assert [(replay.now.refused, replay.change) for replay in replays] == [(True, 0), (False, 0)]
-
-
-def test_the_compiled_loop_is_paced_by_its_last_calls_but_not_by_its_compiling():
-    pace, took = Pace(), []
-    for call in range(12):
-        iterations = pace.iterations("kind", 0.02, 100)
-        took.append((call == 0) * 30 + (iterations + 3) * (0.001 if call < 5 else 0.002))
-        pace.observe("kind", iterations, took[-1])
-    assert all(0.013 < seconds <= 0.02 for seconds in (*took[2:5], *took[8:]))
-    assert pace.iterations("kind", 1e-9, 100) == 1
-
-
-@pytest.mark.filterwarnings("error:lexsteer could not compile")
-def test_after_warmup_nothing_compiles_and_a_budget_cuts_the_compiled_loop_short():
-    calls = []
-    steerer = ls.Steerer([pillar(hard=True)], max_step=1e-4, compile=True, observers=[calls.append])
-    paths = wavy_paths(2, 5) * torch.tensor([1, 0.1])
-    steerer.warmup(paths, frozen_rows=1)
-    assert not calls
-    graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
-    for frozen_rows, budget, iterations in ((0, None, 15), (2, 1e-9, 1)):
-        with pytest.raises(ls.ViolationError) as refusal:
-            steerer.steer(paths, frozen_rows=frozen_rows, time_budget=budget)
-        assert refusal.value.decision.iterations == iterations
-    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == graphs
 
 
 @pytest.mark.parametrize("edit", [ls.edits.Direct(), ls.edits.Spline()])

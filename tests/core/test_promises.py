@@ -1,4 +1,4 @@
-"""The default rule's five promises, on random hostile costs and on the actions as returned."""
+"""The default rule's first five promises, on random hostile costs and on the actions as returned."""
 
 import random
 from dataclasses import replace
@@ -10,6 +10,7 @@ from scenes import furthest, pillar, wavy_paths
 import lexsteer as ls
 
 EDITS = (
+    ls.edits.Smooth(),
     ls.edits.Direct(),
     ls.edits.Direct(perpendicular=True),
     ls.edits.Spline(5),

@@ -111,7 +111,8 @@ def test_the_default_rule_slides_along_a_hinge():
 
 def test_the_default_rule_converges_on_a_cost_without_a_target():
     bowl = ls.Objective("bowl", lambda path: (path - 0.3).square().sum((-2, -1)))
-    decision = ls.Steerer([bowl], max_step=0.2, iterations=40).steer(0.3 * torch.randn(4, 8, 2))
+    steerer = ls.Steerer([bowl], max_step=0.2, edit=ls.edits.Direct(), iterations=40)
+    decision = steerer.steer(0.3 * torch.randn(4, 8, 2))
     assert (decision.candidates - 0.3).abs().max() < 1e-3
 
 

@@ -7,7 +7,7 @@ import torch
 from scipy.optimize import linprog, minimize
 
 import lexsteer as ls
-from lexsteer.core.solver import ordered_step, unit_gram
+from lexsteer.core.solver import ordered_step, workspace
 
 
 def oracle_direction(gradients, required):
@@ -100,9 +100,9 @@ def test_each_level_gets_the_most_that_its_room_allows(seed):
         granted.append(min(demands[level], -most.fun - 1e-10))
         step = minimize(lambda s: s @ s, most.x, constraints=[above], **options).x
 
-    cosines, _, _ = unit_gram(torch.tensor(units)[None])
-    weights = ordered_step(cosines, torch.tensor(demands)[None], torch.tensor(room)[None])
-    np.testing.assert_allclose(weights[0].numpy() @ units, step, atol=2e-4)
+    weights = np.empty(4)
+    ordered_step(units @ units.T, demands, room, workspace(4), weights)
+    np.testing.assert_allclose(weights @ units, step, atol=2e-4)
 
 
 @pytest.mark.parametrize(

@@ -143,9 +143,8 @@ def test_objectives_pick_named_outputs_and_slices():
         ls.Objective("soon", lambda tip: tip[..., 0].mean(-1), on="tip", steps=slice(0, 2)),
     ]
     actions = torch.full((2, 5, 4), 0.3)
-    decision = ls.Steerer(objectives, max_step=0.1, decoder=decoder).steer(
-        actions, context={"gain": 2}
-    )
+    steerer = ls.Steerer(objectives, max_step=0.1, decoder=decoder, edit=ls.edits.Direct())
+    decision = steerer.steer(actions, context={"gain": 2})
     assert decision.satisfied.all()
     assert (decision.action[:2, 0] < 0).all()
     assert torch.equal(decision.action[2:, :2], actions[0, 2:, :2])

@@ -423,3 +423,17 @@ def test_settings_can_be_replaced(tmp_path):
     assert steered.decision.costs.shape == (1, 3, 1)
     with pytest.raises(ls.InputError, match="frozen_rows"):
         steered.frozen_rows = -1
+
+
+def test_under_real_time_chunking_a_robot_holds_where_it_will_be(tmp_path):
+    rtc = RTCConfig(enabled=True, execution_horizon=3)
+    steered, before, after = wrap(make_policy("smolvla", tmp_path, rtc_config=rtc), MET)
+    first = steered.predict_action_chunk(before(at(200.0)))
+    never = ls.Objective("never", lambda path: 1e4 + path[..., 0].mean(-1), target=0, hard=True)
+    steered.steerer = ls.Steerer([never], max_step=1, on_violation="hold")
+    steered.context = lambda seen: {"origin": ls.per_robot(seen[STATE])}
+    timing = {"prev_chunk_left_over": first[0, 1:4], "inference_delay": 5}
+    chunk = steered.predict_action_chunk(before(at(200.0)), **timing)
+    assert steered.decision.held.all()
+    expected = after(first)[:, [1, 2, 3, 4, 5, 5, 5, 5]]
+    torch.testing.assert_close(after(chunk), expected, atol=1e-3, rtol=0)

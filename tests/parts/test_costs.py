@@ -115,7 +115,10 @@ def test_masked_and_absent_obstacles_do_not_count_but_nan_ones_are_not_ignored()
     assert cost(path, rows=rows, mask=[True, False]) == -2
     assert cost(path, rows=rows, mask=[False, False]) < -1000
     assert cost(path, rows=[], mask=[]) < -1000
-    assert cost(path, rows=rows, mask=[True, True]).isnan()
+    with pytest.raises(
+        ls.SensorError, match="spheres, from the context entry 'rows', must be finite"
+    ):
+        cost(path, rows=rows, mask=[True, True])
 
 
 def test_distance_on_measures_the_way_across_and_sees_a_cut_corner():

@@ -10,6 +10,7 @@ from lexsteer.decoders import Absolute, Deltas, Function, Lagged
 
 POSE = {"origin": [1.0, 2.0], "heading": math.pi / 2}
 LAYOUT = {"offset": (0.1, -0.1), "dims": (2, 0), "rows": slice(1, -1), "limits": (-2, (1.5, 2))}
+LAYOUT["rest"] = {1: 0.0, 3: 0.5}
 DECODERS = [
     Deltas((0.5, 2), **LAYOUT),
     Absolute((0.5, 2), **LAYOUT),
@@ -62,7 +63,7 @@ def test_a_path_space_edit_lands_where_it_was_aimed(decoder):
 
 @pytest.mark.parametrize("decoder", DECODERS)
 @pytest.mark.parametrize(
-    "edit", [ls.edits.Direct(), ls.edits.Spline(5), ls.edits.Spline(5, fit=True)]
+    "edit", [None, ls.edits.Direct(), ls.edits.Spline(5), ls.edits.Spline(5, fit=True)]
 )
 @pytest.mark.parametrize("rule", RULES)
 def test_what_is_not_read_is_never_edited_and_limits_hold(decoder, edit, rule, device):
@@ -70,11 +71,12 @@ def test_what_is_not_read_is_never_edited_and_limits_hold(decoder, edit, rule, d
     steerer = ls.Steerer(
         [smooth()], max_step=0.3, decoder=decoder, edit=edit, rule=RULES[rule](1), iterations=4
     )
-    refined = steerer.steer(actions, context=POSE).candidates
+    decision = steerer.steer(actions, context=POSE)
+    refined = decision.candidates
     assert torch.equal(refined[..., [1, 3]], actions[..., [1, 3]])
     assert torch.equal(refined[:, [0, -1]], actions[:, [0, -1]])
     assert refined[:, 1:-1, 2].max() <= 1.5
-    assert not torch.equal(refined, decoder.limit(actions))
+    assert decision.edits.any()
 
 
 def test_limits_hold_after_rounding():
@@ -91,7 +93,7 @@ def test_the_stand_still_action_decodes_to_the_robots_position(decoder):
     action = steerer.steer(actions, context={"origin": [0.2, 0.4], "heading": 1.0}).action
     path = decoder(action, origin=[0.2, 0.4], heading=1.0)
     torch.testing.assert_close(path, torch.tensor([0.2, 0.4]).expand(4, 2))
-    assert torch.equal(action[:, [1, 3]], actions[0][:, [1, 3]])
+    assert action[:, [1, 3]].tolist() == [[0, 0.5]] * 6
 
 
 def test_rest_and_hold_functions_say_how_the_rest_stands_still():
@@ -121,7 +123,7 @@ def test_rest_and_hold_functions_say_how_the_rest_stands_still():
         (lambda: Deltas(limits=((0, 0), (1, 1))), {}, "limits for 2 channels"),
         (lambda: Deltas(rows=slice(9, None)), {}, "leaves none"),
         (lambda: Deltas(), {"origin": [0, 0]}, r"shape \(3,\)"),
-        (lambda: Deltas(), {"heading": [0, 0]}, "one angle"),
+        (lambda: Deltas(), {"heading": [0, 0]}, "heading.*must be one number"),
         (lambda: Lagged(0.2, 1.1), {}, "never come to rest"),
         (lambda: Lagged(0.2, 0.5), {}, "needs the context entry 'motion'"),
         (lambda: Lagged(0.2, 0.5), {"motion": [0, 0]}, r"shape \(1, 3\)"),

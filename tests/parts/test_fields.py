@@ -134,9 +134,12 @@ def test_footprint_risk_is_the_discounted_mean_of_the_worst_fifth_of_the_disc(le
             / (0.2 * len(disc))
         )
     cost = FootprintRisk(RiskField(cells, 0.1, POSE), discount=0.8)
-    assert cost(placed((places + 0.5) * 0.1)).item() == pytest.approx(
+    each = cost(placed((places + 0.5) * 0.1)[:, None]).numpy()
+    assert each @ 0.8 ** np.arange(12) == pytest.approx(
         expected, rel=1e-3 if len(levels) == 3 else 0.02
     )
+    standing = placed((places[[0, 0, 0]] + 0.5) * 0.1)
+    assert cost(standing).item() == pytest.approx(each[0] * (1 + 0.8 + 0.64))
 
 
 def test_risk_is_zero_on_clear_ground_and_not_where_nothing_is_known():
@@ -185,27 +188,6 @@ def test_each_robot_of_a_batch_has_its_own_map(from_context, device):
         maps[0].update(np.zeros((30, 40)))
     with pytest.raises(ls.InputError, match="stack of 2 maps"):
         steer(stack, paths[0])
-
-
-@pytest.mark.filterwarnings("error:lexsteer could not compile")
-def test_updates_do_not_recompile_and_the_compiled_path_follows_them(device):
-    site = block_map()
-
-    def own_cost(path):  # With tensors made from literals, which the compiled loop must keep.
-        return (site(path) * path.new_tensor([1.0, 0.5] * 8)).sum(-1)
-
-    objectives = [
-        ls.Objective("walls", Clearance(site)),
-        ls.Objective("own", own_cost, guide=False),
-    ]
-    compiled, eager = (ls.Steerer(objectives, max_step=0.1, compile=c) for c in (True, False))
-    paths = (line((0.5, 3.5), 1.2) + 0.1 * torch.randn(3, 16, 2)).double().to(device)
-    compiled.steer(paths)
-    graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
-    for shift in (0.1, 0.2):
-        site.update(np.roll(site.cells, 1, axis=0), origin=(shift, 0, shift))
-        torch.testing.assert_close(compiled.steer(paths).costs, eager.steer(paths).costs)
-    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == graphs
 
 
 @pytest.mark.parametrize(

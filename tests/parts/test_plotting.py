@@ -13,7 +13,8 @@ def test_it_draws_the_chosen_robots_paths_and_obstacles(tmp_path):
     decision = steerer.steer(wavy_paths().view(2, 4, 16, 2).numpy(), context=context)
     ax = ls.plot(decision, tmp_path / "decision.png", context=context, robot=1)
     assert (tmp_path / "decision.png").read_bytes().startswith(b"\x89PNG")
-    assert [ax.patches[0].radius, ax.patches[1].get_y()] == [0.4, 1]
+    corners = [[patch.xy.min(axis=0), patch.xy.max(axis=0)] for patch in ax.patches]
+    np.testing.assert_allclose(corners, [[[2.6, -0.4], [3.4, 0.4]], [[0, 1], [1, 2]]])
     np.testing.assert_array_equal(ax.lines[-1].get_xydata(), decision.action[1])
 
 

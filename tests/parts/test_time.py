@@ -102,7 +102,7 @@ def test_a_cost_without_times_says_where_they_come_from():
         cost_of(SpeedLimit(1), Absolute())
 
 
-def test_a_capacity_keeps_shapes_fixed_and_never_drops_an_obstacle():
+def test_a_capacity_changes_no_cost_and_never_drops_an_obstacle():
     given = {"spheres": ls.FromContext("rows"), "sphere_velocities": ls.FromContext("velocities")}
     decoder, padded = Absolute(rate=2), Clearance(capacity=3, **given)
     for count in (0, 1, 3):
@@ -114,5 +114,5 @@ def test_a_capacity_keeps_shapes_fixed_and_never_drops_an_obstacle():
         torch.testing.assert_close(batch[1], expected)
     with pytest.raises(ls.InputError, match=r"capacity of 3 spheres, but .* \(4, 3\)"):
         cost_of(padded, decoder, rows=torch.rand(4, 3), velocities=torch.rand(4, 2))
-    with pytest.raises(ls.CostError, match="one row for each"):
+    with pytest.raises(ls.InputError, match="one row for each"):
         cost_of(padded, decoder, rows=torch.rand(2, 3), velocities=torch.rand(1, 2))

@@ -3,17 +3,16 @@
 import threading
 import weakref
 from os import PathLike
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import torch
+from typing_extensions import Self
 
-from lexsteer import fields
 from lexsteer.core.arrays import to_numpy
 from lexsteer.core.context import Context
 from lexsteer.core.decision import Call, Decision
 from lexsteer.costs import FootprintRisk
-from lexsteer.costs.maps import resolve_map
+from lexsteer.costs.maps import known_map
 from lexsteer.costs.region import RegionCost
 from lexsteer.extras import require_extra
 
@@ -50,7 +49,7 @@ class RerunLogger:
 
     def __call__(self, call: Call) -> None:
         robots = call.decision.robots
-        context = Context(call.context, torch.zeros((), dtype=torch.float64), robots)
+        context = Context(call.context, robots)
         with self._lock:
             self.stream.set_time("decision", sequence=self._count)
             self._count += 1
@@ -106,12 +105,8 @@ class RerunLogger:
         robot: int,
         colour: Any,
     ) -> None:
-        field = resolve_map(cost.map, context)
-        field = field.maps[robot] if isinstance(field, fields.Stack) else field
-        if (
-            isinstance(field, fields.Field)
-            and self._shown.get(place, lambda: None)() is not field.cells
-        ):
+        field = known_map(cost.map, context, robot)
+        if field is not None and self._shown.get(place, lambda: None)() is not field.cells:
             self._shown[place] = weakref.ref(field.cells)
             centres, shades = field.marked_cells()
             stride = 1 + len(centres) // _MAX_MAP_POINTS
@@ -120,19 +115,15 @@ class RerunLogger:
                 _in_space(centres[::stride]), colors=colours, radii=field.resolution / 2
             )
             self.stream.log(f"{place}/map", points)
-        if not isinstance(cost, RegionCost):
-            return
-        for kind, rows in cost.known_shapes(context, robot).items():
-            if kind == "boxes":
-                low, high = map(_in_space, np.split(rows, 2, axis=1))
-                self.stream.log(
-                    f"{place}/boxes", rr.Boxes3D(mins=low, sizes=high - low, colors=colour)
-                )
-            elif kind == "spheres":
-                spheres = rr.Points3D(_in_space(rows[:, :-1]), radii=rows[:, -1], colors=colour)
-                self.stream.log(f"{place}/spheres", spheres)
-            elif kind == "points":
-                self.stream.log(f"{place}/points", rr.Points3D(_in_space(rows), colors=colour))
+        for kind, rows in cost.known_shapes(context, robot) if isinstance(cost, RegionCost) else ():
+            lines = [_in_space(line) for row in rows for line in kind.outlines(row)]
+            are_dots = bool(lines) and len(lines[0]) == 1
+            drawn = (
+                rr.Points3D(np.vstack(lines), colors=colour)
+                if are_dots
+                else rr.LineStrips3D(lines, colors=colour)
+            )
+            self.stream.log(f"{place}/{kind.name}", drawn)
 
 
 def _in_space(points: Any) -> Any:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from lexsteer import costs, decoders, edits, rules
 from lexsteer.config.imports import import_beside
@@ -13,6 +13,7 @@ from lexsteer.config.maps import read_map
 from lexsteer.core import checks
 from lexsteer.core.context import FromContext
 from lexsteer.core.errors import InputError
+from lexsteer.core.cost import BaseCost
 from lexsteer.yaml_files import Place, PlacedError, YamlFile
 
 # Annotations are text in a module that postpones them.
@@ -34,11 +35,11 @@ def _concrete(module: Any, base: type) -> list[type]:
     members = (getattr(module, name) for name in module.__all__)
     classes = [kind for kind in members if isinstance(kind, type) and issubclass(kind, base)]
     return [
-        k for k in classes if not inspect.isabstract(k) and not k.__name__.startswith("Function")
+        k for k in classes if not inspect.isabstract(k) and k.__name__ not in ("Function", "Kernel")
     ]
 
 
-COSTS = Kinds(_named(*_concrete(costs, costs.Cost)), takes_functions=True)
+COSTS = Kinds(_named(*_concrete(costs, BaseCost)), takes_functions=True)
 DECODERS = Kinds(_named(*_concrete(decoders, decoders.Decoder)), takes_functions=True)
 EDITS = Kinds(_named(*_concrete(edits, edits.Edit)))
 RULES = Kinds(_named(*_concrete(rules, rules.Rule)))
@@ -153,7 +154,14 @@ def _parameters(factory: Callable[..., Any]) -> tuple[dict[str, inspect.Paramete
     """What a class or a function (after its first parameter) names, and whether it takes more."""
     listed = list(inspect.signature(factory).parameters.values())[not isinstance(factory, type) :]
     named = {p.name: p for p in listed if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
-    return named, any(parameter.kind is parameter.VAR_KEYWORD for parameter in listed)
+    for rest in (p for p in listed if p.kind is p.VAR_KEYWORD):
+        # Built-in parts list their further keywords, as Unpack[a TypedDict].
+        keys = getattr(next(iter(get_args(rest.annotation)), None), "__optional_keys__", ())
+        named |= {
+            key: inspect.Parameter(key, rest.KEYWORD_ONLY, default=None) for key in sorted(keys)
+        }
+        return named, not keys
+    return named, False
 
 
 def _with(function: Callable[..., Any], arguments: dict[str, Any], kinds: Kinds) -> Any:

@@ -1,1 +1,1 @@
-"""Tensors in, tensors out. The engine knows nothing of robots, files, policies or benchmarks."""
+"""The loop and its kernels. The core knows nothing of robots, files, policies or benchmarks."""

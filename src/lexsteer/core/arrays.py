@@ -1,8 +1,7 @@
-"""From what users pass to tensors of the working precision, and back."""
+"""From what users pass to the float64 arrays that kernels take, and back."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, TypeAlias, TypeGuard, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 import torch
@@ -13,12 +12,75 @@ from lexsteer.core.errors import InputError
 
 Array: TypeAlias = Tensor | NDArray[Any]
 ArrayT = TypeVar("ArrayT", Tensor, NDArray[Any])
+Numbers: TypeAlias = float | Sequence[Any] | Array
+"""A number, nested lists of numbers, an array or a tensor."""
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+Records: TypeAlias = NDArray[np.void]
+Record: TypeAlias = Any
+"""One row of a structured array, whose fields are read by name."""
+
+_NUMPY_DTYPES = {torch.float16: np.float16, torch.float32: np.float32, torch.float64: np.float64}
+_TORCH_DTYPES = {ours: theirs for theirs, ours in _NUMPY_DTYPES.items()}
+
+
+class Kind(NamedTuple):
+    """The form in which numbers came, and in which results go back."""
+
+    dtype: torch.dtype
+    device: torch.device | None  # None for NumPy
+    is_floating: bool = True  # if not, `dtype` is float64
+
+    @property
+    def precise(self) -> "Kind":
+        """The same, but at least float32."""
+        return Kind(working_dtype(self.dtype), self.device)
+
+    def placed(self, array: NDArray[Any]) -> Any:
+        """`array` in its own dtype, as a tensor on the device if the input was one."""
+        if self.device is None:
+            return array
+        tensor = torch.from_numpy(array)
+        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+
+    def restored(self, array: Floats) -> Any:
+        """A copy of `array` in this very form."""
+        if self.dtype not in _NUMPY_DTYPES:
+            return torch.from_numpy(array).to(self.device, self.dtype)
+        return self.placed(array.astype(_NUMPY_DTYPES[self.dtype]))
+
+
+def read_floats(value: object, name: str) -> tuple[Floats, Kind]:
+    """A float64 copy of `value` on the host, and the form that it came in."""
+    if isinstance(value, Tensor) or _lists_tensors(value):
+        tensor = to_tensor(value, name)
+        is_floating = tensor.is_floating_point()
+        kind = Kind(tensor.dtype if is_floating else torch.float64, tensor.device, is_floating)
+        given = (tensor if tensor.dtype in _NUMPY_DTYPES else tensor.cpu().double()).numpy(
+            force=True
+        )
+        return given.astype(np.float64, order="C"), kind
+    try:
+        given = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise _not_numbers(value, name) from error
+    if given.dtype.kind not in "fiub":
+        raise _not_numbers(value, name)
+    dtype = _TORCH_DTYPES.get(given.dtype.type, torch.float64)
+    return given.astype(np.float64, order="C"), Kind(dtype, None, given.dtype.kind == "f")
+
+
+def to_numpy(value: object, name: str = "An array") -> Floats:
+    """A float64 copy on the host."""
+    return read_floats(value, name)[0]
 
 
 def to_tensor(value: object, name: str) -> Tensor:
     """`value` as a tensor without a gradient. Anything but a tensor is copied."""
     if isinstance(value, Tensor):
-        return value.detach()
+        return value.detach() if value.requires_grad else value
     try:
         if _lists_tensors(value):
             return torch.stack([to_tensor(item, name) for item in value])
@@ -26,10 +88,7 @@ def to_tensor(value: object, name: str) -> Tensor:
         array = np.asarray(value)
         return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
     except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"{name} must be numbers in a regular array, but got a {type(value).__name__} "
-            "that is not. Pass a tensor, a NumPy array or nested lists of equal length."
-        ) from error
+        raise _not_numbers(value, name) from error
 
 
 def to_kind(tensor: Tensor, like: object) -> Any:
@@ -37,36 +96,9 @@ def to_kind(tensor: Tensor, like: object) -> Any:
     return tensor if isinstance(like, Tensor) or _lists_tensors(like) else tensor.numpy()
 
 
-def _lists_tensors(value: object) -> TypeGuard[Sequence[object]]:
-    return isinstance(value, list | tuple) and any(isinstance(item, Tensor) for item in value)
-
-
-def to_numpy(array: Array) -> NDArray[np.float64]:
-    """A float64 copy on the host, for printing and plotting."""
-    return to_tensor(array, "array").to("cpu", torch.float64).numpy()
-
-
 def working_dtype(dtype: torch.dtype) -> torch.dtype:
-    """The precision that costs are computed in: the input's, but at least float32."""
+    """`dtype` if that is float64, and float32 otherwise."""
     return torch.float64 if dtype == torch.float64 else torch.float32
-
-
-def match(tensor: Tensor, like: Tensor) -> Tensor:
-    """`tensor` on the device of `like`, in its dtype if floating, and usable by autograd."""
-    tensor = tensor.to(like.device, like.dtype if tensor.is_floating_point() else None)
-    return tensor.clone() if tensor.is_inference() else tensor.contiguous()
-
-
-@lru_cache(maxsize=1024)
-def constant(
-    role: str, values: float | tuple[float, ...], dtype: torch.dtype, device: torch.device
-) -> Tensor:
-    """A shared tensor of settings, made once for each device. Do not write to it.
-
-    `role` keeps settings that happen to be equal apart: compiled code depends on which are one.
-    """
-    with torch.inference_mode(False):
-        return torch.tensor(values, dtype=dtype, device=device)
 
 
 def finite_or_zero(tensor: Tensor) -> Tensor:
@@ -78,3 +110,14 @@ def where_rows(condition: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
     """`torch.where` with a condition on the leading axes alone."""
     shape = condition.shape + (1,) * (chosen.ndim - condition.ndim)
     return torch.where(condition.reshape(shape), chosen, other)
+
+
+def _lists_tensors(value: object) -> TypeGuard[Sequence[object]]:
+    return isinstance(value, list | tuple) and any(isinstance(item, Tensor) for item in value)
+
+
+def _not_numbers(value: object, name: str) -> InputError:
+    return InputError(
+        f"{name} must be numbers in a regular array, but got a {type(value).__name__} "
+        "that is not. Pass a tensor, a NumPy array or nested lists of equal length."
+    )

@@ -3,28 +3,24 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from lexsteer.core.arrays import Array, ArrayT, to_kind, to_tensor, working_dtype
+from lexsteer.core.arrays import ArrayT, Flags, Floats, Indices, Numbers, read_floats, to_numpy
 from lexsteer.core.errors import InputError
-from lexsteer.core.order import Order
-from lexsteer.core.refinement import Refined
+from lexsteer.core.kernels import inner, kernel
+from lexsteer.core.order import Order, has_nan, is_satisfied
 
 
 class Choice(NamedTuple):
     """The cascade's result for B robots."""
 
-    chosen: Tensor  # (B,)
-    dropped_at: Tensor  # (B, N): the level that dropped each candidate, or L if none did
-    satisfied: Tensor  # (B, L), of the chosen candidate
-    action: Tensor  # (B, T, A)
-    unfit: Tensor  # (B,): the chosen candidate misses a hard objective, or has a NaN cost
+    chosen: Indices  # (B,)
+    dropped_at: Indices  # (B, N): the level that dropped each candidate, or L if none did
+    satisfied: Flags  # (B, L), of the chosen candidate
+    first_miss: Indices  # (B,): its highest missed hard level; L if none, and -1 for a NaN cost
 
 
-def select(
-    costs: ArrayT, tolerances: Array | Sequence[float] | float, *, values: Array | None = None
-) -> ArrayT:
+def select(costs: ArrayT, tolerances: Numbers, *, values: Numbers | None = None) -> ArrayT:
     """Choose a candidate by the cascade alone.
 
     Each level keeps the survivors that are within its tolerance of the best survivor. The highest
@@ -39,101 +35,131 @@ def select(
     Returns:
         The indices `(...)`, in the kind of `costs`.
     """
-    table = to_tensor(costs, "costs")
+    table, kind = read_floats(costs, "costs")
     if table.ndim < 2 or 0 in table.shape[-2:]:
         raise InputError(
             "costs must have shape (..., N, L), with at least one candidate and one level, "
-            f"but have {tuple(table.shape)}."
+            f"but have {table.shape}."
         )
-    table = table.to(working_dtype(table.dtype) if table.is_floating_point() else torch.float64)
-    margins = to_tensor(tolerances, "tolerances").to(table)
-    if margins.shape not in ((), table.shape[-1:]) or not (margins >= 0).all():
+    *batch, count, levels = table.shape
+    margins = to_numpy(tolerances, "tolerances")
+    if margins.shape not in ((), (levels,)) or not (margins >= 0).all():
         raise InputError(
-            f"tolerances must be {table.shape[-1]} numbers of zero or more, one for each level, "
+            f"tolerances must be {levels} numbers of zero or more, one for each level, "
             f"but are {margins.tolist()}."
         )
-    hopeless = table.isnan().any(-1).all(-1)
+    hopeless = np.isnan(table).any(-1).all(-1)
     if hopeless.any():
-        place = f" at {hopeless.nonzero()[0].tolist()}" if hopeless.ndim else ""
+        place = f" at {np.argwhere(hopeless)[0].tolist()}" if batch else ""
         raise InputError(
             f"Every candidate{place} has a NaN cost. Check how the costs are computed."
         )
-    survivors, _ = _filter(table, margins.expand(table.shape[-1]), [None] * table.shape[-1])
-    scores = None if values is None else checked_values(values, table.shape[:-1], table.device)
-    index: ArrayT = to_kind(_break_tie(survivors, scores, [table[..., -1]]), costs)
+    no_levels = np.zeros(levels, dtype=bool)
+    order = Order(np.full(levels, -np.inf), margins + no_levels, no_levels, np.arange(0))
+    scores = None if values is None else checked_values(values, table.shape[:-1])
+    rows = table.reshape(-1, levels)
+    choice = choose(order, rows, None, np.zeros(len(rows)), scores, len(rows) // count)
+    index: ArrayT = kind.placed(choice.chosen.reshape(batch))
     return index
 
 
 def choose(
-    order: Order, refined: Refined, robots: int, values: Tensor | None, checks_order: bool
+    order: Order,
+    costs: Floats,
+    costs_before: Floats | None,
+    moved: Floats,
+    values: Floats | None,
+    robots: int,
 ) -> Choice:
-    """Choose among each robot's refined candidates; `values` is `(B, N)`."""
-    raw = refined.costs.unflatten(0, (robots, -1))
-    costs, meets = order.floored(raw), order.meets(raw)
-    # A tolerance must not let a hard miss through while another candidate has none.
-    preferred = [meets[..., level] if hard else None for level, hard in enumerate(order.hard)]
-    ceiling = None
-    if checks_order:
-        # Measured from the best start, refinement and selection share one tolerance.
-        before = order.floored(refined.costs_before.unflatten(0, (robots, -1)))[..., 0]
-        ceiling = _least(before, ~raw.isnan().any(-1) & ~before.isnan()) + order.tolerances[0]
-    survivors, dropped_at = _filter(costs, order.tolerances, preferred, ceiling)
+    """Choose among each robot's candidates, whose `costs` are `(B N, L)`.
 
-    moved = (refined.paths - refined.paths_before).abs().flatten(1).amax(1).view(robots, -1)
-    index = _break_tie(survivors, values, [costs[..., -1], moved])
-    row = index + raw.shape[1] * torch.arange(robots, device=index.device)
-    satisfied = order.satisfied(refined.costs[row])
-    unfit = refined.costs[row].isnan().any(1)
-    for level, hard in enumerate(order.hard):
-        if hard:
-            unfit = unfit | ~satisfied[:, level]
-    return Choice(index, dropped_at, satisfied, refined.candidates[row], unfit)
+    With `costs_before`, the top level's cut is measured from the best start where that is lower,
+    so that refinement and selection share one tolerance. Ties go to the highest of `values`, then
+    to the lowest last cost, and then to the plan that `moved` least.
+    """
+    count, levels = costs.shape
+    choice = Choice(
+        np.empty(robots, np.int64),
+        np.empty((robots, count // max(robots, 1)), np.int64),
+        np.empty((robots, levels), np.bool_),
+        np.empty(robots, np.int64),
+    )
+    before = costs if costs_before is None else costs_before
+    scores = np.zeros(count) if values is None else values.reshape(count)
+    _choose(costs, before, moved, scores, order.targets, order.tolerances, order.hard, *choice)
+    return choice
 
 
-def checked_values(values: object, shape: Sequence[int], device: torch.device) -> Tensor:
-    """The value head's scores as a float64 tensor, if they have `shape`."""
-    scores = to_tensor(values, "values")
+def checked_values(values: object, shape: Sequence[int]) -> Floats:
+    """The value head's scores, if they have `shape`."""
+    scores = to_numpy(values, "values")
     if scores.shape != tuple(shape):
         raise InputError(
             f"values must have shape {tuple(shape)}, one score for each candidate, "
-            f"but have {tuple(scores.shape)}."
+            f"but have {scores.shape}."
         )
-    return scores.to(device, torch.float64)
+    return scores
 
 
+@kernel
+def _choose(
+    costs: Floats,
+    before: Floats,
+    moved: Floats,
+    values: Floats,
+    targets: Floats,
+    tolerances: Floats,
+    hard: Flags,
+    chosen: Indices,
+    dropped_at: Indices,
+    satisfied: Flags,
+    first_miss: Indices,
+) -> None:
+    count, levels = dropped_at.shape[1], len(targets)
+    for robot in range(len(chosen)):
+        first = robot * count
+        for n in range(count):
+            dropped_at[robot, n] = 0 if has_nan(costs, first + n) else levels
+        for level in range(levels):
+            _filter(costs, before, first, level, targets, tolerances, hard, dropped_at[robot])
+
+        best, best_key = -1, (0.0, 0.0, 0.0)
+        for n in range(count):
+            m = first + n
+            value = -np.inf if np.isnan(values[m]) else values[m]
+            key = (-value, max(costs[m, -1], targets[-1]), moved[m])
+            if dropped_at[robot, n] == levels and (best < 0 or key < best_key):
+                best, best_key = n, key
+        chosen[robot], first_miss[robot] = max(best, 0), levels if best >= 0 else -1
+        for level in range(levels):
+            cost = costs[first + chosen[robot], level]
+            satisfied[robot, level] = is_satisfied(cost, targets[level], tolerances[level])
+            if hard[level] and not satisfied[robot, level]:
+                first_miss[robot] = min(first_miss[robot], level)
+
+
+@inner
 def _filter(
-    costs: Tensor,
-    tolerances: Tensor,
-    preferred: Sequence[Tensor | None],
-    ceiling: Tensor | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The survivors `(..., N)` of all levels, and how many levels each candidate survived.
-
-    Where a level's `preferred` `(..., N)` holds for any survivor, only such survivors go on.
-    `ceiling` `(..., 1)` caps the top level's cut.
-    """
-    survivors = ~costs.isnan().any(-1)
-    survived = torch.zeros_like(survivors, dtype=torch.long)
-    for level, favoured in enumerate(preferred):
-        column = costs[..., level]
-        least = _least(column, survivors)
-        cut = (least + tolerances[level]).nan_to_num(torch.inf, torch.inf, -torch.inf)
-        if level == 0 and ceiling is not None:
-            cut = cut.clamp(least, ceiling.maximum(least))
-        survivors = survivors & (column <= cut)
-        if favoured is not None:
-            survivors = survivors & (favoured | ~(survivors & favoured).any(-1, keepdim=True))
-        survived = survived + survivors
-    return survivors, survived
-
-
-def _break_tie(survivors: Tensor, values: Tensor | None, keys: list[Tensor]) -> Tensor:
-    """The first survivor with the highest value, then with the lowest of each key in turn."""
-    for key in keys if values is None else [-values, *keys]:
-        key = key.nan_to_num(torch.inf, torch.inf, -torch.inf)
-        survivors = survivors & (key <= _least(key, survivors))
-    return survivors.to(torch.int32).argmax(-1)
-
-
-def _least(column: Tensor, among: Tensor) -> Tensor:
-    return torch.where(among, column, torch.inf).amin(-1, keepdim=True)
+    costs: Floats,
+    before: Floats,
+    first: int,
+    level: int,
+    targets: Floats,
+    tolerances: Floats,
+    hard: Flags,
+    dropped_at: Indices,
+) -> None:
+    """Drop the survivors that `level` does not keep. Costs at or below a target are equal."""
+    target, tolerance, least, anchor = targets[level], tolerances[level], np.inf, np.inf
+    for n in range(len(dropped_at)):
+        if dropped_at[n] > level:
+            least = min(least, max(costs[first + n, level], target))
+            if level == 0 and before[first + n, 0] < anchor:
+                anchor = max(before[first + n, 0], target)
+    cut = max(least, min(least, anchor) + tolerance)
+    # A tolerance must not let a hard miss through while another candidate has none.
+    if hard[level] and least <= target + tolerance:
+        cut = min(cut, target + tolerance)
+    for n in range(len(dropped_at)):
+        if dropped_at[n] > level and costs[first + n, level] > cut:
+            dropped_at[n] = level

@@ -34,10 +34,12 @@ def positive(value: Any, name: str) -> float:
     return number
 
 
-def whole_number(value: Any, name: str, *, least: int) -> int:
-    """`value` as an int, if it is one of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+def whole_number(value: Any, name: str, *, least: int, most: float = math.inf) -> int:
+    """`value` as an int, if it is one from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, but is {value!r}.")
+    if int(value) > most:
+        raise InputError(f"{name} is over the limit of {most:,}. Choose a smaller number.")
     return int(value)
 
 

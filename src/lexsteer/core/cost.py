@@ -1,117 +1,302 @@
-"""The bases of built-in costs, and the wrapper that makes any function one."""
+"""What the loop needs from a cost, and the base of those that are kernels."""
 
-from abc import abstractmethod
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 import torch
+from numba import types
+from numba.extending import overload
 from torch import Tensor
 
-from lexsteer.core.arrays import Array, match, to_tensor
-from lexsteer.core.context import LEAD_IN, LEAD_TIME, TIMES, Arguments, Context, Signature
+from lexsteer.core.arrays import Array, Floats, Indices, to_numpy, to_tensor, working_dtype
+from lexsteer.core.bridge import Pullback, through_kernel
+from lexsteer.core.context import Context
+from lexsteer.core.decoder import Output
+from lexsteer.core.errors import InputError
+from lexsteer.core.kernels import inline, inner, kernel
 from lexsteer.core.part import Part
 
-if TYPE_CHECKING:
-    from lexsteer.core.objective import Objective
+Scorer: TypeAlias = Callable[[Indices], None]
+"""Fills a level's costs, guides and gradients for the live candidates."""
+
+Score: TypeAlias = Callable[..., tuple[float, float]]
+"""A cost for one candidate: `score(points, times, target, gradient, *arguments)`.
+
+`points` is `(P, W)`, and `times` `(P,)`. It returns the cost and its guide, and adds the guide's
+gradient to `gradient` `(P, W)`. With an infinite `target`, that is the cost's own gradient.
+An array among the arguments has lost its first axis, which counted robots or candidates.
+"""
 
 
-class Cost(Part):
+class Ranked(Protocol):
+    """What a cost may know of another objective."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def hard(self) -> bool: ...
+    @property
+    def cost(self) -> Callable[..., Any]: ...
+
+
+@dataclass
+class Level:
+    """One objective in one call: what its cost reads, and where the results go."""
+
+    owner: str
+    context: Context
+    output: Output
+    first: int  # the first row of the output that it scores, and one past the last
+    last: int
+    times: Floats | None  # (M, robots or 1, 1 + T'), if the decoder has a rate or a speed
+    target: float  # minus infinity if there is none
+    costs: Floats  # (M, L), of which this level fills the column `number`
+    guides: Floats
+    gradients: Floats  # like the output's values
+    number: int = 0
+    is_guided: bool = True
+    hard_limit: float | None = None  # above it, the action is not executed
+    stands_until: Floats | None = (
+        None  # (robots or 1,), if the robot stays at the last row till then
+    )
+    device: torch.device | None = None
+    compile: bool = False
+    starts_inside: Floats | None = None  # (M,)
+
+    def note_starts_inside(self) -> Floats:
+        """Room `(M, 1)` for a kernel to say by how much the robot's present position misses."""
+        self.starts_inside = np.zeros(len(self.costs))
+        return self.starts_inside.reshape(-1, 1)
+
+    @property
+    def has_lead_in(self) -> bool:
+        """Whether the row before the first is known."""
+        return self.first > 1 or self.output.knows_present
+
+    @property
+    def starts_at_robot(self) -> bool:
+        """Whether that row is where the robot is now."""
+        return self.first == 1 and self.output.knows_present
+
+    def need_times(self) -> Floats:
+        """The times, for a cost that cannot do without them."""
+        if self.times is None:
+            raise InputError(
+                f"{self.owner} needs the time of each waypoint. Give the decoder the control rate "
+                "as rate=, or a path tracker's speed as speed=."
+            )
+        if self.times.shape[1] != self.output.values.shape[1]:
+            raise InputError(
+                f"{self.owner} needs times, so its output needs a row for each waypoint."
+            )
+        return self.times
+
+    @property
+    def dimensions(self) -> int:
+        """D, for a cost on a path `(T, D)`."""
+        if len(self.output.shape) != 1:
+            raise InputError(
+                f"{self.owner} needs a path (T, D), but each of its waypoints has shape "
+                f"{self.output.shape}. Put it on another of the decoder's outputs."
+            )
+        return self.output.shape[0]
+
+
+class BaseCost(Part, ABC):
     """Maps paths `(..., T, D)` to costs `(...)`; lower is better.
 
-    `target` is the value that is good enough, if there is one. With `takes_lead_in`, `compute`
-    also gets `lead_in` `(..., 1, D)` where it is known: the point just before the first waypoint.
-    `reads` names the decoder's output that it is meant for. With `takes_body`, a steerer may give
-    it the centres `(N, T, K, D)` of a body's spheres in place of a path, and their `body_radii`.
+    Attributes:
+        target: The value that is good enough, if there is one.
+        reads: The decoder's output that it is meant for.
+        takes_lead_in: Whether it looks at the point just before its first waypoint.
+        has_guide: Whether it is steered by something other than its own gradient.
     """
 
     target: float | None = None
     reads = "path"
     takes_lead_in = False
-    takes_body = False
+    has_guide = False
 
-    @property
-    def takes_times(self) -> bool:
-        """Whether `compute` wants the `times` of its waypoints."""
-        return TIMES in self.sources
+    @abstractmethod
+    def scorer(self, level: Level) -> Scorer:
+        """Check what `level` offers, and set to work on it."""
 
+    @abstractmethod
     def __call__(self, path: Array, /, lead_in: Array | None = None, **context: Any) -> Tensor:
         """The cost outside a steerer. Keywords stand for context entries."""
-        rows, arguments = self._bind_alone(path, context)
-        if lead_in is not None and self.takes_lead_in:
-            point = match(to_tensor(lead_in, LEAD_IN), rows).to(rows.dtype)
-            arguments[LEAD_IN] = point.expand_as(rows[..., :1, :])
-        value: Tensor = self.compute(rows, **arguments)
-        return value
 
-    def check_rank(self, below: Sequence["Objective"]) -> str | None:
+    def check_rank(self, below: Sequence[Ranked]) -> str | None:
         """Why this cost must not outrank one of the objectives `below`; None if it may."""
         return None
 
 
-class GuidedCost(Cost):
-    """A cost whose own gradient would steer badly, and that offers a guide to descend instead.
+class KernelCost(BaseCost):
+    """A cost that is a kernel, and works out its own gradient."""
 
-    The order is still checked, and candidates are still selected, on the cost itself.
-    """
-
-    target: float | None = 0.0
+    waypoint_axes = 1
+    """How many axes one waypoint has, in a direct call."""
 
     @abstractmethod
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        """The function for one candidate, and its arguments. Check every shape here."""
+
+    def batched(self, score: Score) -> Callable[..., None]:
+        """The kernel that applies `score` to many candidates."""
+        return _cached_batch(score)
+
+    def scorer(self, level: Level, aim: float | None = None) -> Scorer:
+        score, arguments = self.prepare(level)
+        batch, values, times = self.batched(score), level.output.values, level.times
+        if times is None or times.shape[1] != values.shape[1]:
+            times = np.zeros((1, values.shape[1]))
+        first = level.first - (self.takes_lead_in and level.has_lead_in)
+        target = level.target if aim is None else aim
+        results = (level.number, level.costs, level.guides, level.gradients)
+        bound = (values, times, first, level.last, target, *results, *arguments)
+        return lambda live: batch(live, *bound)
+
+    def __call__(self, path: Array, /, lead_in: Array | None = None, **context: Any) -> Tensor:
+        return self._alone(path, lead_in, None, context)[0]
+
     def cost_and_guide(
-        self, path: Tensor, /, *args: Any, **arguments: Any
+        self, path: Array, /, target: float | Tensor, lead_in: Array | None = None, **context: Any
     ) -> tuple[Tensor, Tensor]:
-        """The cost `(...)` and its guide `(...)`, which are above the keyword `target` together."""
+        """As `GuidedCost.cost_and_guide`, for building on this cost. Only the guide has a slope."""
+        cost, guide = self._alone(path, lead_in, float(target), context)
+        return cost.detach(), guide
 
-    def compute(self, path: Tensor, /, **arguments: Any) -> Tensor:
-        return self.cost_and_guide(path, target=path.new_zeros(()), **arguments)[0]
+    def _alone(
+        self, path: Array, lead_in: Array | None, target: float | None, context: dict[str, Any]
+    ) -> tuple[Tensor, ...]:
+        rows = path if isinstance(path, Tensor) else to_tensor(path, "The path")
+        rows, axes = rows.to(working_dtype(rows.dtype)), 1 + self.waypoint_axes
+        has_lead_in = lead_in is not None and self.takes_lead_in and rows.ndim >= axes
+        if has_lead_in:
+            point = lead_in if isinstance(lead_in, Tensor) else to_tensor(lead_in, "lead_in")
+            rows = torch.cat([point.to(rows).expand_as(rows.narrow(-axes, 0, 1)), rows], -axes)
+        run = partial(self._score_alone, has_lead_in, target, context)
+        return through_kernel(run, rows, axes=axes)
+
+    def _score_alone(
+        self, has_lead_in: bool, target: float | None, context: dict[str, Any], points: Floats
+    ) -> tuple[list[Floats], Pullback]:
+        count, rows, *shape = points.shape
+        skipped = int(not has_lead_in)
+        values = np.zeros((count, rows + skipped, int(np.prod(shape))))
+        values[:, skipped:] = points.reshape(values[:, skipped:].shape)
+        own_target = -np.inf if self.target is None else self.target
+        level = Level(
+            type(self).__name__,
+            Context(context, None),
+            Output(values, tuple(shape), has_lead_in),
+            1,
+            values.shape[1],
+            _given_times(context.get("times"), *values.shape[:2]),
+            own_target if target is None else target,
+            np.empty((count, 1)),
+            np.empty((count, 1)),
+            np.zeros_like(values),
+        )
+        self.scorer(level, np.inf if target is None else None)(np.arange(count))
+
+        def pull_back(gradients: list[Floats]) -> Floats:
+            return gradients[target is not None].reshape(-1, 1, 1) * level.gradients[:, skipped:]
+
+        return [level.costs[:, 0], level.guides[:, 0]], pull_back
 
 
-class SlopedCost(GuidedCost):
-    """A guided cost that knows its guide's gradient, which is far quicker than autograd."""
-
-    @abstractmethod
-    def cost_guide_and_gradient(
-        self, path: Tensor, /, *args: Any, **arguments: Any
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """As `cost_and_guide`, and the guide's gradient by `path`: finite, and in its shape."""
-
-    def cost_and_guide(self, path: Tensor, /, **arguments: Any) -> tuple[Tensor, Tensor]:
-        fixed = path.detach()
-        cost, guide, gradient = self.cost_guide_and_gradient(fixed, **arguments)
-        return cost, guide + (gradient * (path - fixed)).sum((-2, -1))
+def _given_times(times: object, count: int, rows: int) -> Floats | None:
+    if times is None:
+        return None
+    given = np.atleast_1d(to_numpy(times, "times"))
+    if given.shape[-1] != rows - 1 or given.size not in (rows - 1, count * (rows - 1)):
+        raise InputError(f"times must have one number for each waypoint: {given.shape}.")
+    return np.pad(given.reshape(-1, rows - 1), ((0, 0), (1, 0)))
 
 
-def joint_guide(shortfalls: Tensor, target: Tensor) -> Tensor:
-    """A guide for the worst of `shortfalls` `(..., K)`, such as one for each stretch of a path.
+def batch_of(score: Score) -> Callable[..., None]:
+    """The loop that applies `score` to the live candidates, ready to be made a kernel."""
 
-    The gradient of a maximum mends one shortfall at a time. This is the length of all excesses
-    over `target`, so one Newton step mends them all. Without any, it is the nearest miss.
+    def batch(
+        live: Indices,
+        values: Floats,
+        times: Floats,
+        first: int,
+        last: int,
+        target: float,
+        level: int,
+        costs: Floats,
+        guides: Floats,
+        gradients: Floats,
+        *arguments: Any,
+    ) -> None:
+        for m in live:
+            points, gradient = values[m, first:last], gradients[m, first:last]
+            cost = guide = np.nan
+            if _prepare(points.reshape(points.size), gradient.reshape(points.size)):
+                clock = times[m * len(times) // len(values), first:last]
+                own = _own(arguments, m, len(values))
+                cost, guide = score(points, clock, target, gradient, *own)
+            costs[m, level], guides[m, level] = cost, guide
+
+    # Numba names its cache files after this.
+    batch.__qualname__ = f"{score.__module__}.{score.__name__}"
+    return batch
+
+
+@cache
+def _cached_batch(score: Score) -> Callable[..., None]:
+    return kernel(batch_of(score))
+
+
+@inline
+def _prepare(points: Floats, gradient: Floats) -> bool:
+    """Clear the gradient, and tell whether all points are finite: no comparison catches a NaN."""
+    zero = 0.0
+    for index in range(len(points)):
+        gradient[index] = 0.0
+        zero += 0.0 * points[index]
+    return zero == 0.0
+
+
+def _own(arguments: tuple[Any, ...], m: int, count: int) -> tuple[Any, ...]:
+    """Candidate m's row of each array, whether it has one for each candidate, each robot or all."""
+    return tuple(a[m * len(a) // count] if isinstance(a, np.ndarray) else a for a in arguments)
+
+
+@overload(_own, jit_options={"no_cfunc_wrapper": True}, strict=False, inline="always")
+def _own_in_kernels(arguments: Any, m: Any, count: Any) -> Any:
+    # A kernel cannot loop over a tuple of mixed types, so the loop is written out for it.
+    items = [
+        f"a[{k}][m * len(a[{k}]) // count]," if isinstance(kind, types.Array) else f"a[{k}],"
+        for k, kind in enumerate(arguments)
+    ]
+    return eval(f"lambda a, m, count: ({' '.join(items)})")
+
+
+@inner
+def guide_of_worst(shortfalls: Floats, target: float) -> float:
+    """A guide for the worst of `shortfalls` `(K,)`, which it replaces with its slopes by them.
+
+    It is the kernels' `ls.costs.joint_guide`.
     """
-    excess = (shortfalls - target).relu().norm(dim=-1)
-    return torch.where(excess > 0, target + excess, shortfalls.amax(-1))
-
-
-class FunctionCost(Cost):
-    """A user's function, with its further parameters filled by name from the context.
-
-    A bare function is wrapped in this class. Use it directly to fix a parameter to some numbers,
-    or to fill one from a context entry of another name with `FromContext`.
-    """
-
-    def __init__(self, function: Callable[..., Any], /, **arguments: object) -> None:
-        super().__init__(**arguments)
-        self.function = function
-        self.signature = Signature.of(function)
-        self.takes_lead_in = LEAD_IN in self.signature.named
-
-    @property
-    def takes_times(self) -> bool:
-        return TIMES in self.signature.named
-
-    def bind(self, owner: str, context: Context) -> Arguments:
-        return context.bind(owner, {**self.signature.sources(context), **self.sources})
-
-    def compute(self, path: Tensor, /, **arguments: Any) -> Any:
-        arguments.pop(LEAD_TIME, None)
-        # The copy keeps a function that writes in place away from the other costs' path.
-        return self.function(path.clone(), **arguments)
+    squares, worst = 0.0, 0
+    for index in range(len(shortfalls)):
+        if shortfalls[index] > target:
+            squares += (shortfalls[index] - target) ** 2
+        if shortfalls[index] > shortfalls[worst]:
+            worst = index
+    excess: float = np.sqrt(squares)
+    guide = target + excess if excess > 0 else shortfalls[worst]
+    for index in range(len(shortfalls)):
+        is_over = excess > 0 and shortfalls[index] > target
+        shortfalls[index] = (shortfalls[index] - target) / excess if is_over else 0.0
+    if excess == 0 and guide > -np.inf:
+        shortfalls[worst] = 1.0
+    return guide

@@ -1,249 +1,255 @@
-"""What the engine needs from a decoder: the map from action chunks to workspace paths."""
+"""What the loop needs from a decoder: the map from action chunks to workspace paths, and back."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from lexsteer.core import checks
-from lexsteer.core.arrays import Array, to_tensor
-from lexsteer.core.context import Arguments, Context, FromContext, Signature
+from lexsteer.core.arrays import Array, Floats, Indices, Numbers, to_numpy
+from lexsteer.core.bridge import Pullback, through_kernel
+from lexsteer.core.context import Argument, Context
 from lexsteer.core.errors import InputError
+from lexsteer.core.kernels import kernel
 from lexsteer.core.part import Part
 
-ORIGIN = FromContext("origin", required=False)
-"""Where the robot is now, in the workspace."""
-_PACE = "_pace"
+OWNER = "The decoder"
+LOOK_AHEAD = 3.0
+"""Under `speed=`, a path that ends sooner stands at its end until this many seconds from now."""
 
 
-class Decoder(Part):
+class Body(NamedTuple):
+    """Says that an output holds the centres of K spheres."""
+
+    radii: Floats  # (K,)
+    arcs: Any = None  # a `geometry.arm.Arcs`, if they do not move straight from row to row
+
+
+class Output(NamedTuple):
+    """One of a decoder's named results, for M candidates."""
+
+    values: Floats  # (M, 1 + T', W): now, and then at each waypoint, flattened
+    shape: tuple[int, ...]  # of one waypoint, before flattening
+    knows_present: bool  # whether the first row means anything
+    body: Body | None = None
+
+
+class Request(NamedTuple):
+    """What a decoder is told about one call."""
+
+    candidates: Floats  # (M, T, A), as given
+    context: Context
+    outputs: Collection[str]  # those that objectives ask for
+    must_hold: bool = False
+    is_final: bool = False  # whether the actions are for the robot, and not half-finished samples
+    device: torch.device | None = None
+    compile: bool = False
+
+
+class Decoding(ABC):
+    """A decoder at work on one call. Methods deal with the candidates whose numbers are `live`.
+
+    Attributes:
+        rows: The T' rows of a chunk that are read, and `channels` its A' channels that are.
+        actions: `(M, T', A')`: that part of each chunk. Every `decode` reads this same array.
+        outputs: By name, as of the last `decode`. `max_step` is measured on "path".
+        bounds: `(robots or 1, 2, A')`: the low and high limit of each channel, if there are any.
+        is_invertible: Whether `to_actions` works, so that an edit can shape the path itself.
+        is_relative: Whether each row is a change, so that editing the first makes no jump.
+        needs_pose: Whether a context without the robot's pose is likely to be a mistake.
+    """
+
+    outputs: dict[str, Output]
+    bounds: Floats | None = None
+    is_invertible = False
+    is_relative = False
+    needs_pose = True
+
+    def __init__(self, request: Request, rows: range, channels: Sequence[int]) -> None:
+        self.rows, self.channels = rows, np.array(channels, np.int64)
+        self.actions = self.read_part(request.candidates)
+
+    def read_part(self, chunks: Floats) -> Floats:
+        """A copy `(M, T', A')` of what is read of `chunks` `(M, T, A)`."""
+        return chunks[:, self.rows.start : self.rows.stop].take(self.channels, axis=2)
+
+    @abstractmethod
+    def decode(self, live: Indices) -> None:
+        """Fill the outputs from `actions`."""
+
+    @abstractmethod
+    def pull_back(self, live: Indices, name: str, gradient: Floats, into: Floats) -> None:
+        """Turn a `gradient` by the output `name` into one by `actions`."""
+
+    @abstractmethod
+    def movement(self, live: Indices, directions: Floats, moves: Floats) -> None:
+        """How far `directions` `(M, G, T', A')` move each waypoint `(M, G, ...)`, to first order."""
+
+    @abstractmethod
+    def hold(self, chunks: Floats, frozen_rows: int) -> Floats:
+        """`chunks` `(M, T, A)` with all rows after the frozen ones standing still."""
+
+    @property
+    def offered(self) -> Collection[str]:
+        """The names of all outputs that objectives could ask for."""
+        return self.outputs
+
+    def new_moves(self, outputs: list[str], longest: float) -> Floats:
+        """Room for `movement`, for guided levels that read `outputs`.
+
+        No row may move further than `longest`. Any after the path's stand for other limits.
+        """
+        count, *shape = self.outputs["path"].values.shape
+        return np.zeros((count, len(outputs), *shape))
+
+    def project(self, live: Indices, actions: Floats) -> None:  # noqa: B027
+        """Bring `actions` `(M, T', A')` within any limits that `bounds` cannot express."""
+
+    def to_actions(self, live: Indices, path_offset: Floats, offset: Floats) -> None:
+        """The `offset` `(M, T', A')` that moves the path by `path_offset` `(M, 1 + T', D)`."""
+        raise NotImplementedError
+
+
+class Decoder(Part, ABC):
     """Maps chunks `(..., T, A)` to a path `(..., T', D)`, or to a dict of named outputs.
 
-    `max_step` is measured on the output named "path", or on the first if none is. `limits` is
-    `(low, high)` in the actions' own units, each a number or one for each channel.
-
-    Waypoints get a time from `rate`, in rows for each second, or from the `speed` at which a
-    tracker drives along the path. Such a tracker does not slow down for bunched waypoints.
+    Args:
+        limits: `(low, high)` in the actions' own units, each a number or one for each channel.
+        rate: Gives each waypoint a time: so many rows are executed in each second.
+        speed: In its place, the speed at which a tracker drives along the path. Such a tracker
+            does not slow down for bunched waypoints.
+        look_ahead: With `speed`, a path that ends sooner stands at its end until this many seconds
+            from now, so that what moves can still run into it. The default is 3.
     """
+
+    single = ("rate", "speed", "look_ahead", "heading")
+    positive = ("rate", "speed")
+    non_negative = ("look_ahead",)
 
     def __init__(
         self,
         *,
-        limits: tuple[object, object] | None = None,
-        rate: object = None,
-        speed: object = None,
+        limits: tuple[Numbers, Numbers] | None = None,
+        rate: Argument | None = None,
+        speed: Argument | None = None,
+        look_ahead: Argument | None = None,
         **arguments: object,
     ) -> None:
         if rate is not None and speed is not None:
             raise InputError("Give the decoder a rate or a speed, not both: one sets the other.")
-        self.clock = "rate" if rate is not None else "speed" if speed is not None else None
-        if self.clock is not None:
-            pace = speed if rate is None else rate
-            arguments[_PACE] = (
-                pace if isinstance(pace, FromContext) else checks.positive(pace, self.clock)
-            )
-        super().__init__(**arguments)
-        self.limits = None if limits is None else _checked_limits(limits)
+        if look_ahead is not None and speed is None:
+            raise InputError("look_ahead is for a decoder with a speed. Give one, or leave it out.")
+        self.limits = None if limits is None else checked_limits(limits)
+        if speed is not None and look_ahead is None:
+            look_ahead = LOOK_AHEAD
+        super().__init__(rate=rate, speed=speed, look_ahead=look_ahead, **arguments)
+
+    @abstractmethod
+    def bind(self, request: Request) -> Decoding:
+        """Check the request, and set to work on it."""
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """What a direct call returns: a tensor if this is one name, and a dict otherwise."""
+        return ("path",)
 
     def __call__(self, actions: Array, /, **context: Any) -> Any:
         """Decode outside a steerer, after the limits. Keywords stand for context entries."""
-        rows, arguments = self._bind_alone(actions, context)
-        bound = Arguments(type(self).__name__, arguments, {})
-        return self.compute(self.project(self.limit(rows), bound), **arguments)
+        names = self.output_names
+        outputs = through_kernel(partial(self._decode_alone, context), actions, axes=2)
+        return outputs[0] if len(names) == 1 else dict(zip(names, outputs, strict=True))
 
-    def times(self, path: Tensor, /, start: Tensor, **arguments: Any) -> Tensor:
-        """The seconds `(N, T')` until each waypoint, from a robot at `start` `(N, 1, D)` now."""
-        pace: Tensor = arguments[_PACE]
-        if self.clock == "rate":
-            return torch.ones_like(path.flatten(2)[..., 0]).cumsum(-1) / pace
-        lengths: Tensor = path.diff(dim=1, prepend=start).flatten(2).norm(dim=-1)
-        return lengths.cumsum(-1) / pace
-
-    def project(self, actions: Tensor, arguments: Arguments) -> Tensor:
-        """`actions` `(M, T, A)` within any limits that `bounds` cannot express."""
-        return actions
-
-    def step_size(self, offset: Tensor, arguments: Arguments) -> Tensor | None:
-        """An edit `(M, T, A)` as a share `(M,)` of the decoder's own bound on one step, if any."""
-        return None
-
-    def body_radii(self, output: str, arguments: Arguments) -> Tensor | None:
-        """The radii `(K,)`, if `output` holds the centres `(..., T', K, D)` of a body's spheres."""
-        return None
-
-    def present(self, like: Tensor, arguments: Arguments) -> dict[str, Tensor]:
-        """The value `(M, 1, ...)` that each output has now, for those where it is known."""
-        if not self.knows_position(arguments):
-            return {}
-        return {"path": arguments.call(self.position, like)}
-
-    def check_actions(self, actions: Tensor, arguments: Arguments) -> None:
-        """Refuse, before any work, `actions` `(M, T, A)` that cannot be what the user meant."""
-
-    def limit(self, actions: Tensor) -> Tensor:
-        """`actions` `(..., T, A)` within the limits."""
-        bounds = self.bounds(*actions.shape[-2:])
-        return actions if bounds is None else actions.clamp(*bounds.to(actions))
-
-    def bounds(self, rows: int, channels: int) -> Tensor | None:
-        """The low and high limit `(2, T, A)` of every number in a chunk, if there are limits."""
-        if self.limits is None:
-            return None
-        if self.limits.shape[-1] not in (1, channels):
+    def bounds(self, channels: int) -> Floats | None:
+        """The limits as `(2, channels)`, if there are any."""
+        if self.limits is not None and self.limits.shape[1] not in (1, channels):
             raise InputError(
-                f"The decoder has limits for {self.limits.shape[-1]} channels, but reads "
+                f"The decoder has limits for {self.limits.shape[1]} channels, but reads "
                 f"{channels}. Give one number, or one for each channel that it reads."
             )
-        return self.limits[:, None].expand(2, rows, channels)
+        return None if self.limits is None else self.limits + np.zeros(channels)
 
-    def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
-        """Refuse, before any work, chunks `(T, A)` or arguments that this decoder cannot serve."""
-        if must_hold and type(self).hold is Decoder.hold:
-            raise InputError(_CANNOT_HOLD)
+    def _decode_alone(
+        self, context: dict[str, Any], chunks: Floats
+    ) -> tuple[list[Floats], Pullback]:
+        decoding = self.bind(Request(chunks, Context(context, None), self.output_names))
+        actions, given, live = decoding.actions, decoding.actions.copy(), np.arange(len(chunks))
+        if decoding.bounds is not None:
+            actions.clip(*decoding.bounds[0], out=actions)
+        decoding.project(live, actions)
+        decoding.decode(live)
+        self._note_alone(decoding)
 
-    def knows_position(self, arguments: Arguments) -> bool:
-        """Whether `position` can be called with these arguments."""
-        return False
+        def pull_back(gradients: list[Floats]) -> Floats:
+            total, own = np.zeros_like(actions), np.zeros_like(actions)
+            for name, gradient in zip(self.output_names, gradients, strict=True):
+                padded = np.zeros_like(decoding.outputs[name].values)
+                padded[:, 1:] = gradient.reshape(padded[:, 1:].shape)
+                decoding.pull_back(live, name, padded, own)
+                total += own
+            whole, rows = np.zeros_like(chunks), slice(decoding.rows.start, decoding.rows.stop)
+            whole[:, rows, decoding.channels] = np.where(actions == given, total, 0.0)
+            return whole
 
-    def position(self, actions: Tensor, /, *args: Any, **arguments: Any) -> Tensor:
-        """The robot's present position `(N, 1, D)`, from which each path sets out."""
-        raise NotImplementedError
+        return [waypoints_of(decoding.outputs[name]) for name in self.output_names], pull_back
 
-    def hold(self, actions: Tensor, /, *args: Any, **arguments: Any) -> Tensor:
-        """Chunks `(N, T, A)` like `actions` that keep the robot where it is."""
-        raise NotImplementedError
+    def _note_alone(self, decoding: Decoding) -> None:
+        """Called after a direct call has decoded."""
 
 
-class LinearDecoder(Decoder):
-    """A decoder whose one path is an invertible affine function of the channels that it reads.
+class Clock:
+    """When each row of a decoder's outputs is reached.
 
-    Edits can then be shaped in the workspace, and steps measured without decoding again.
+    Attributes:
+        times: `(M, robots or 1, 1 + T')`, in seconds from now; None without a rate or a speed.
+        stands_until: `(robots or 1,)`: with a speed, until when the robot stays at the path's end.
     """
 
-    @abstractmethod
-    def path_shape(self, rows: int, channels: int) -> tuple[int, int]:
-        """`(T', D)` for chunks of shape `(T, A)`."""
-
-    @abstractmethod
-    def path_offset(self, action_offset: Tensor, /, *args: Any, **arguments: Any) -> Tensor:
-        """How far the path `(N, T', D)` moves when `action_offset` `(N, T, A)` is added."""
-
-    @abstractmethod
-    def action_offset(self, path_offset: Tensor, /, *args: Any, **arguments: Any) -> Tensor:
-        """The inverse of `path_offset`, zero wherever unread. `like` gives `(N, T, A)`."""
-
-
-class Identity(LinearDecoder):
-    """The sample is the path."""
-
-    def __init__(self) -> None:
-        super().__init__(origin=ORIGIN)
-
-    def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
-        check_origin(arguments, chunk_shape[1], required=must_hold)
-
-    def compute(self, actions: Tensor, /, **_: Tensor) -> Tensor:
-        return actions
-
-    def knows_position(self, arguments: Arguments) -> bool:
-        return arguments.shape("origin") is not None
-
-    def position(self, actions: Tensor, /, origin: Tensor) -> Tensor:
-        return origin.to(actions.dtype).expand_as(actions[:, :1])
-
-    def hold(self, actions: Tensor, /, origin: Tensor) -> Tensor:
-        return origin.to(actions.dtype).expand_as(actions)
-
-    def path_shape(self, rows: int, channels: int) -> tuple[int, int]:
-        return rows, channels
-
-    def path_offset(self, action_offset: Tensor, /, **_: Tensor) -> Tensor:
-        return action_offset
-
-    def action_offset(self, path_offset: Tensor, /, **_: Tensor) -> Tensor:
-        return path_offset
-
-
-class Function(Decoder):
-    """Any differentiable function as a decoder; further parameters are filled from the context.
-
-    A bare function is wrapped in this class. Use it directly to add action `limits`, or a `hold`
-    function from chunks to stand-still chunks, whose parameters are filled in the same way. If the
-    context has an "origin", that is where the path sets out from. Further keywords fix parameters
-    to numbers, or to a `FromContext`; `rate` and `speed` are as in `Decoder`.
-    """
-
-    def __init__(
-        self,
-        function: Callable[..., Tensor | Mapping[str, Tensor]],
-        *,
-        limits: tuple[object, object] | None = None,
-        hold: Callable[..., Tensor] | None = None,
-        **arguments: object,
-    ) -> None:
-        self.function, self.signature = function, Signature.of(function)
-        # A function's own `rate` or `speed` is no clock.
-        own = {key: arguments.pop(key) for key in self.signature.named.keys() & arguments.keys()}
-        super().__init__(limits=limits, **arguments)
-        self.sources |= self._sources_of(own)
-        self.stand_still = None if hold is None else (hold, Signature.of(hold))
-
-    def bind(self, owner: str, context: Context) -> Arguments:
-        for_hold = self.stand_still[1].sources(context) if self.stand_still else {}
-        sources = {"origin": ORIGIN} | for_hold | self.signature.sources(context)
-        return context.bind(owner, {**sources, **self.sources})
-
-    def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
-        if must_hold and self.stand_still is None:
-            raise InputError(_CANNOT_HOLD)
-
-    def compute(self, actions: Tensor, /, **arguments: Any) -> Any:
-        return self.function(actions.clone(), **self.signature.pick(arguments))
-
-    def knows_position(self, arguments: Arguments) -> bool:
-        return arguments.shape("origin") is not None
-
-    def position(self, actions: Tensor, /, origin: Tensor, **_: Any) -> Tensor:
-        return origin.to(actions.dtype).reshape(-1).expand(len(actions), 1, -1)
-
-    def hold(self, actions: Tensor, /, **arguments: Any) -> Tensor:
-        assert self.stand_still is not None
-        function, signature = self.stand_still
-        return function(actions.clone(), **signature.pick(arguments))
-
-
-def check_origin(arguments: Arguments, dimensions: int, *, required: bool) -> None:
-    """Refuse an origin that is not one point, or none where the robot must be able to hold."""
-    shape = arguments.shape("origin")
-    if shape is None and required:
-        raise InputError(
-            'on_violation="hold" needs to know where the robot is, since the actions are '
-            'absolute. Pass context={"origin": position}.'
+    def __init__(self, decoder: Decoder, context: Context, path: Output) -> None:
+        rate, self._speed = (
+            decoder.read("rate", context, OWNER),
+            decoder.read("speed", context, OWNER),
         )
-    if shape not in (None, (dimensions,)):
-        raise InputError(
-            f"The origin must be one point of shape ({dimensions},), but has shape {shape}. "
-            "For a batch, pass ls.per_robot(origins)."
-        )
+        self._path, self.stands_until = path, decoder.read("look_ahead", context, OWNER)
+        self.times = None if self._speed is None else np.zeros(path.values.shape[:2])
+        if rate is not None:
+            self.times = np.arange(path.values.shape[1]) / rate[:, None]
+
+    def update(self, live: Indices) -> None:
+        """Follow the path as it was last decoded."""
+        if self._speed is not None and self.times is not None:
+            first = 1 if self._path.knows_present else 2
+            _drive(live, self._path.values, first, self._speed, self.times)
 
 
-_CANNOT_HOLD = (
-    'on_violation="hold" needs a decoder that knows how to stand still. '
-    "Use ls.decoders.Function(decoder, hold=...), or a built-in decoder."
-)
+@kernel
+def _drive(live: Indices, paths: Floats, first: int, speeds: Floats, times: Floats) -> None:
+    for m in live:
+        speed, driven = speeds[m * len(speeds) // len(paths)], 0.0
+        for row in range(first, paths.shape[1]):
+            squared = 0.0
+            for axis in range(paths.shape[2]):
+                squared += (paths[m, row, axis] - paths[m, row - 1, axis]) ** 2
+            driven += np.sqrt(squared)
+            times[m, row] = driven / speed
 
 
-def _checked_limits(limits: tuple[object, object]) -> Tensor:
-    """The limits as `(2, channels)`, with one channel for plain numbers."""
-    advice = f"limits must be (low, high) with low <= high, each a number or a list: {limits!r}."
+def waypoints_of(output: Output, values: Floats | None = None) -> Floats:
+    """A copy `(M, T', ...)` of an output's waypoints, or of `values` that are laid out like it."""
+    rows = (output.values if values is None else values)[:, 1:]
+    return rows.copy().reshape(*rows.shape[:2], *output.shape)
+
+
+def checked_limits(limits: tuple[Numbers, Numbers]) -> Floats:
+    """`(low, high)` as one array `(2, ...)`, with one channel for plain numbers."""
     try:
-        with torch.inference_mode(False):
-            low, high = (to_tensor(end, "A limit").double().reshape(-1) for end in limits)
-            checked = torch.stack(torch.broadcast_tensors(low, high))
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(advice) from error
-    if not (checked[0] <= checked[1]).all():
-        raise InputError(advice)
-    return checked
+        low, high = (np.atleast_1d(to_numpy(end, "A limit")) for end in limits)
+        checked = np.stack(np.broadcast_arrays(low, high))
+        if (checked[0] <= checked[1]).all():
+            return checked
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"limits must be (low, high) with low <= high, each a number or a list: {limits!r}."
+    )

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from lexsteer.core.decision import Decision
+from typing import Any
 
 
 class LexsteerError(Exception):
@@ -29,12 +26,12 @@ class UnreachableError(LexsteerError, RuntimeError):
 
 
 class ViolationError(LexsteerError, RuntimeError):
-    """No candidate is fit to execute. `decision` holds the best that was found."""
+    """No candidate is fit to execute. `decision` is the `Decision` for the best that was found."""
 
-    def __init__(self, message: str, decision: Decision[Any]) -> None:
+    def __init__(self, message: str, decision: Any) -> None:
         super().__init__(message)
         self.decision = decision
 
-    def __reduce__(self) -> tuple[type[ViolationError], tuple[str, Decision[Any]]]:
+    def __reduce__(self) -> tuple[type[ViolationError], tuple[str, Any]]:
         # Lets the error cross a process boundary with its decision.
         return type(self), (str(self), self.decision)

@@ -20,7 +20,11 @@ from platformdirs import user_cache_path
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 _CACHE_SETTING = threading.Lock()
 
 
@@ -45,6 +49,12 @@ def uncached_kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Let kernels call `function`. It is compiled into them, and stays plain Python otherwise."""
     register_jitable(**_OPTIONS)(function)
+    return function
+
+
+def inline(function: Function) -> Function:
+    """As `inner`, for a small function in a hot loop: a call would cost more than its work."""
+    register_jitable(forceinline=True, **_OPTIONS)(function)
     return function
 
 

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from lexsteer.core import checks
-from lexsteer.core.cost import Cost
+from lexsteer.core.cost import BaseCost
 from lexsteer.core.errors import InputError
 
 
@@ -24,7 +24,7 @@ class Objective:
         hard: Whether an action that misses the target must not be executed.
         guide: False uses the cost to check and select only, so it needs no gradient.
         on: Which of the decoder's named outputs the cost is given: "path", unless a built-in cost
-            is meant for another.
+            is meant for another. Clearances read "body", which is the path if there is no body.
         steps: The slice of the horizon that the cost is given; None is all of it.
     """
 
@@ -52,9 +52,9 @@ class Objective:
         object.__setattr__(self, "tolerance", tolerance)
         if not self.on:
             object.__setattr__(
-                self, "on", self.cost.reads if isinstance(self.cost, Cost) else "path"
+                self, "on", self.cost.reads if isinstance(self.cost, BaseCost) else "path"
             )
-        own_target = self.cost.target if isinstance(self.cost, Cost) else None
+        own_target = self.cost.target if isinstance(self.cost, BaseCost) else None
         target = own_target if self.target is None else self.target
         if target is not None:
             target = checks.finite_number(target, f"{self.label}: the target")

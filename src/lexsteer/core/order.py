@@ -1,83 +1,126 @@
-"""What the priority order allows: the comparisons behind the default rule's promises."""
+"""The order check: which trials may become a candidate's result. It makes the first promise."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from torch import Tensor
+import numpy as np
 
-from lexsteer.core import ops
-from lexsteer.core.arrays import constant
-from lexsteer.core.host import keeps_its_views
+from lexsteer.core.arrays import Flags, Floats, Indices
+from lexsteer.core.kernels import inline, kernel
 from lexsteer.core.objective import Objective
 
+# What the check says of a trial. The last two make it the candidate's result.
+UNUSABLE, BREAKS_ORDER, NO_GAIN, ACCEPTED, FINISHED = range(5)
 
-@keeps_its_views
+
 class Order(NamedTuple):
-    """Targets and tolerances `(L,)`, highest priority first. Methods take costs `(..., L)`."""
+    """The objectives as arrays `(L,)`, highest priority first."""
 
-    targets: Tensor  # -inf where there is none
-    tolerances: Tensor
-    limits: Tensor  # target plus tolerance: above it, a cost misses
-    ceilings: Tensor  # the same, but +inf where there is no target
-    real_falls: Tensor  # a cost that misses must fall by more than this to count as mended
-    hard: tuple[bool, ...]
-    guided: tuple[int, ...]
+    targets: Floats  # minus infinity where there is none
+    tolerances: Floats
+    hard: Flags
+    guided: Indices  # (G,): the levels that steer
 
     @classmethod
-    def of(cls, objectives: Sequence[Objective], like: Tensor) -> "Order":
-        """The order of `objectives`, in the precision and on the device of `like`."""
-        targets = [-math.inf if item.target is None else item.target for item in objectives]
-        tolerances = [item.tolerance for item in objectives]
-        limits = [sum(pair) for pair in zip(targets, tolerances, strict=True)]
-        real_falls = [item.tolerance if item.target is None else 0.0 for item in objectives]
-
-        def column(role: str, values: Iterable[float]) -> Tensor:
-            return constant(role, tuple(values), like.dtype, like.device)
-
+    def of(cls, objectives: Sequence[Objective]) -> "Order":
         return cls(
-            column("targets", targets),
-            column("tolerances", tolerances),
-            column("limits", limits),
-            column("ceilings", (math.inf if limit == -math.inf else limit for limit in limits)),
-            column("real_falls", real_falls),
-            tuple(item.hard for item in objectives),
-            tuple(level for level, item in enumerate(objectives) if item.guide),
+            np.array([-np.inf if item.target is None else item.target for item in objectives]),
+            np.array([item.tolerance for item in objectives]),
+            np.array([bool(item.hard) for item in objectives]),
+            np.flatnonzero([item.guide for item in objectives]),
         )
 
-    def floored(self, costs: Tensor) -> Tensor:
-        """The costs as they are compared: all values at or below a target are equal."""
-        return ops.maximum(costs, self.targets)
 
-    def meets(self, costs: Tensor) -> Tensor:
-        """Whether each cost has a target and is within its tolerance of it."""
-        return costs <= self.limits
+@inline
+def is_satisfied(cost: float, target: float, tolerance: float) -> bool:
+    """Whether a cost is within its tolerance of its target. Without one, any number is."""
+    return cost <= (np.inf if target == -np.inf else target + tolerance)
 
-    def satisfied(self, costs: Tensor) -> Tensor:
-        """Like `meets`, but any number satisfies a level without a target."""
-        return costs <= self.ceilings
 
-    def judge(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
-        """Which costs were harmed on the way from `before` to `after`, and which are excused.
+@kernel
+def worth_refining(
+    costs: Floats, targets: Floats, tolerances: Floats, guided: Indices, checks_order: bool
+) -> Indices:
+    """The candidates whose costs are numbers and, if the order is checked, that need an edit."""
+    live, count = np.empty(len(costs), np.int64), 0
+    for m in range(len(costs)):
+        needs_edit = not checks_order
+        for level in guided:
+            needs_edit |= costs[m, level] > targets[level] + tolerances[level]
+        if needs_edit and not has_nan(costs, m):
+            live[count] = m
+            count += 1
+    return live[:count]
 
-        A cost is excused if a higher one was really mended. It is harmed if it is not excused,
-        and either rose by more than its tolerance or began to miss.
-        """
-        missed = before > self.limits
-        excused = ops.any_above(missed & (after < before - self.real_falls))
-        ceiling = ops.where(missed, before + self.tolerances, self.limits)
-        return (after > ceiling) & ~excused, excused
 
-    def only_guided(self, values: Tensor) -> Tensor:
-        """`(..., L)` reduced to the guided levels `(..., G)`."""
-        if len(self.guided) == len(self.hard):
-            return values
-        return ops.columns([values[..., level] for level in self.guided])
+@kernel
+def judge(
+    live: Indices,
+    costs: Floats,
+    start: Floats,
+    lowest: Floats,
+    best: Floats,
+    targets: Floats,
+    tolerances: Floats,
+    guided: Indices,
+    checks_order: bool,
+    verdicts: Indices,
+) -> None:
+    """Give each trial, whose `costs` are `(M, L)`, its verdict.
 
-    def all_levels(self, values: Tensor) -> Tensor:
-        """`(..., G)` spread over `(..., L)`, with zeros for the levels that only select."""
-        if len(self.guided) == len(self.hard):
-            return values
-        columns = {level: values[..., row] for row, level in enumerate(self.guided)}
-        zeros = ops.zeros_like(values[..., 0])
-        return ops.columns([columns.get(level, zeros) for level in range(len(self.hard))])
+    The check against the `start` is the promise. The one against the `lowest` costs since keeps
+    what was gained, so that small rises cannot add up. `best` are the present result's costs.
+    """
+    levels = costs.shape[1]
+    for m in live:
+        verdicts[m] = UNUSABLE if has_nan(costs, m) else ACCEPTED
+        if verdicts[m] == UNUSABLE or not checks_order:
+            continue
+        mended_since_start = _first_mended(start, costs, m, targets, tolerances)
+        mended = _first_mended(lowest, costs, m, targets, tolerances)
+        gains = breaks = False
+        for level in range(levels):
+            cost, target, tolerance = costs[m, level], targets[level], tolerances[level]
+            # A level is excused if a higher one was really mended.
+            breaks |= (
+                level <= mended_since_start and cost > _ceiling(start[m, level], target, tolerance)
+            ) or (level <= mended and cost > _ceiling(lowest[m, level], target, tolerance))
+            gains |= max(cost, target) < max(best[m, level], target)
+        if breaks or not gains:
+            verdicts[m] = BREAKS_ORDER if breaks else NO_GAIN
+            continue
+        for level in range(levels):
+            if level > mended or costs[m, level] < lowest[m, level]:
+                lowest[m, level] = costs[m, level]
+        verdicts[m] = FINISHED
+        for level in guided:
+            if costs[m, level] > targets[level]:
+                verdicts[m] = ACCEPTED
+
+
+@inline
+def has_nan(costs: Floats, m: int) -> bool:
+    """Whether any of candidate m's costs is NaN."""
+    found = False
+    for level in range(costs.shape[1]):
+        found |= np.isnan(costs[m, level])
+    return found
+
+
+@inline
+def _first_mended(
+    before: Floats, after: Floats, m: int, targets: Floats, tolerances: Floats
+) -> int:
+    """The highest level that missed and fell; without a target, by more than its tolerance."""
+    for level in range(len(targets)):
+        real_fall = tolerances[level] if targets[level] == -np.inf else 0.0
+        missed = before[m, level] > targets[level] + tolerances[level]
+        if missed and after[m, level] < before[m, level] - real_fall:
+            return level
+    return len(targets)
+
+
+@inline
+def _ceiling(before: float, target: float, tolerance: float) -> float:
+    """A cost may neither rise by more than its tolerance, nor begin to miss."""
+    return (before if before > target + tolerance else target) + tolerance

@@ -1,171 +1,196 @@
-"""One call's objectives, decoder and edit, applied to a flat batch of M = B N candidates."""
+"""One call's objectives, decoder and edit, bound to a flat batch of M candidates."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from lexsteer.core.budget import Deadline
-from lexsteer.core.context import Arguments
-from lexsteer.core.decoder import Decoder, Identity, LinearDecoder
-from lexsteer.core.edits import Subspace
-from lexsteer.core.errors import CostError
-from lexsteer.core.gradients import Outputs, by_autograd, by_vjp
-from lexsteer.core.level import Level
-from lexsteer.core.ops import can_branch_on, cast, where_rows
+from lexsteer.core import checks
+from lexsteer.core.arrays import Floats, Indices, Kind
+from lexsteer.core.context import Context
+from lexsteer.core.cost import BaseCost, Level
+from lexsteer.core.decoder import Clock, Decoder, Request
+from lexsteer.core.edit import Edit, Layout, block_at_limits, find_directions
+from lexsteer.core.errors import InputError
+from lexsteer.core.functions import fused
+from lexsteer.core.objective import Objective
 from lexsteer.core.order import Order
-
-_DECODER_ADVICE = "Write it with torch operations on the actions (no detach, item or NumPy)."
-
-
-class Point(NamedTuple):
-    """Candidates and what is known about them."""
-
-    actions: Tensor  # (M, T, A), before rounding to the output's dtype
-    path: Tensor  # (M, T', ...), of the rounded actions, like all that follows
-    costs: Tensor  # (M, L)
-    guides: Tensor  # (M, L): the values that `gradients` belong to
-    gradients: Tensor  # (M, G, K, C), by the edit's parameters, for the G guided levels
-
-    def where(self, condition: Tensor, other: "Point") -> "Point":
-        """This point for the candidates where `condition` `(M,)` holds, and `other` elsewhere."""
-        if can_branch_on(condition) and not condition.any():
-            return other
-        return Point(*[where_rows(condition, *pair) for pair in zip(self, other, strict=True)])
+from lexsteer.core.rule import Point
+from lexsteer.core.steps import Kept, Stepper, flat
 
 
-class Problem(NamedTuple):
-    """All that stays fixed while candidates are refined."""
+class Setup(NamedTuple):
+    """What a steerer brings to every call."""
 
-    levels: tuple[Level, ...]
+    objectives: Sequence[Objective]
+    costs: Sequence[BaseCost]
     order: Order
     decoder: Decoder
-    decoder_arguments: Arguments
-    position: Tensor | None  # (M, 1, D)
-    bounds: Tensor | None  # (2, T, A) or (2, M, T, A)
-    subspace: Subspace
-    settings: Tensor  # the rule's
-    max_step: Tensor
-    max_deviation: Tensor | None
-    output_dtype: torch.dtype
-    use_vjp: bool = False
-    deadline: Deadline | None = None
+    edit: Edit
+    max_step: float
+    max_deviation: float | None
+    must_hold: bool
+    compile: bool
+    uses_torch: bool  # whether a cost or the decoder is a user's PyTorch function
 
-    @property
-    def needs_autograd(self) -> bool:
-        """Whether `evaluate` differentiates anything itself."""
-        knows = [self.levels[level].knows_gradient for level in self.order.guided]
-        return not (self._edits_the_path and all(knows))
 
-    @property
-    def _edits_the_path(self) -> bool:
-        return self.subspace.on_path or isinstance(self.decoder, Identity)
+class Task(NamedTuple):
+    """What one call brings."""
 
-    def of_rows(self, rows: Tensor) -> "Problem":
-        """The problem for some of the M candidates: as many of each robot's, in order."""
+    candidates: Floats  # (M, T, A), each robot's in turn
+    kind: Kind
+    context: Context
+    frozen_rows: int = 0
+    limits: Floats | None = None  # (robots or 1, 2, A): where edits must stay
+    is_final: bool = True
 
-        def pick(values: Tensor | None) -> Tensor | None:
-            return None if values is None else values[rows]
 
-        bounds = self.bounds
-        return self._replace(
-            levels=tuple(level._replace(present=pick(level.present)) for level in self.levels),
-            position=pick(self.position),
-            bounds=bounds if bounds is None or bounds.ndim == 3 else bounds[:, rows],
+class Problem:
+    """Decodes, scores and moves candidates. Methods deal with those whose numbers are `live`.
+
+    Making one checks the whole call, and scores the start. Without `steers`, nothing can move.
+
+    Attributes:
+        point: The candidates as they are now.
+        start: As they were given, within the action limits; `rounded_start` are those actions as
+            they would be returned.
+        stepper: Moves them, and decodes them again.
+        is_finite: `(M,)`. The other candidates are scored as zeros, which upsets no cost.
+    """
+
+    def __init__(self, setup: Setup, task: Task, *, steers: bool) -> None:
+        self.setup, self.task, count = setup, task, len(task.candidates)
+        wanted = {objective.on for objective in setup.objectives}
+        options = (setup.must_hold, task.is_final, task.kind.device, setup.compile)
+        self.decoding = setup.decoder.bind(Request(task.candidates, task.context, wanted, *options))
+        self.everyone = np.arange(count)
+        self.stepper = Stepper(
+            self.decoding, task.kind.dtype, task.limits, setup.max_step, setup.max_deviation
         )
+        self.path = self.decoding.outputs["path"]
+        self._clock = Clock(setup.decoder, task.context, self.path)
 
-    def limited(self, actions: Tensor) -> Tensor:
-        """The actions within the decoder's limits."""
-        if self.bounds is not None:
-            actions = actions.clamp(self.bounds[0], self.bounds[1])
-        return self.decoder.project(actions, self.decoder_arguments)
-
-    def rounded(self, actions: Tensor) -> Tensor:
-        """The actions as they will be returned, in the working precision."""
-        return cast(cast(actions, self.output_dtype), actions.dtype)
-
-    def decode(self, actions: Tensor) -> Outputs:
-        """The decoder's outputs `(M, T', ...)`, with the one that `max_step` measures as "path"."""
-        result = self.decoder_arguments.call(self.decoder.compute, actions)
-        outputs = dict(result) if isinstance(result, Mapping) and result else {"path": result}
-        for name, output in outputs.items():
-            if not isinstance(output, Tensor) or output.ndim < 2 or len(output) != len(actions):
-                got = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
-                raise CostError(
-                    f"The decoder must return a tensor (N, T, D), or a dict of them, for actions "
-                    f"{tuple(actions.shape)}, but its {name!r} is {got}."
-                )
-        outputs = {name: cast(output, actions.dtype) for name, output in outputs.items()}
-        return {"path": next(iter(outputs.values()))} | outputs
-
-    def score(self, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """The paths and costs `(M, L)` of `actions`, without gradients."""
-        decoded = self.decode(self.rounded(actions))
-        times = self._times(decoded["path"])
-        costs = [
-            level.measure(level.pick(decoded), times, self.order.targets[index])["cost"]
-            for index, level in enumerate(self.levels)
+        guided = setup.order.guided.tolist() if steers else []
+        reads = [self._output_name(objective) for objective in setup.objectives]
+        self._lay_out_edit([reads[level] for level in guided])
+        self.levels = [self._level(number, name, guided) for number, name in enumerate(reads)]
+        self._scorers = [cost.scorer(level) for cost, level in zip(setup.costs, self.levels, strict=True)]
+        if setup.uses_torch:
+            self._scorers = fused(self._scorers)
+        task.context.refuse_unread(needs_pose=self.decoding.needs_pose)
+        # Unless the edit shapes the path, gradients must first go back through the decoder.
+        self._pulled = [
+            (reads[level], self.levels[level].gradients, self._gradients[row])
+            for row, level in enumerate(() if self.subspace.on_path else guided)
         ]
-        return decoded["path"], torch.stack(costs, dim=1)
 
-    def evaluate(self, actions: Tensor) -> Point:
-        """Score `actions`, and differentiate each guided level by the edit's parameters."""
-        differentiate = by_vjp if self.use_vjp else by_autograd
-        rounded = self.rounded(actions)
-        chain = None if self._edits_the_path else differentiate(self.decode, rounded)
-        decoded = self.decode(rounded) if chain is None else chain.outputs
-        measures, by_row, times = [], [], self._times(decoded["path"])
-        for index, target in enumerate(self.order.targets.unbind()):
-            level = self.levels[index]
-            output = level.pick(decoded)
-            if index not in self.order.guided:
-                measures.append(level.measure(output, times, target))
-                continue
-            measure, gradient = level.measure_with_gradient(output, times, target, differentiate)
-            measures.append(measure)
-            if chain is not None:
-                gradient = chain.gradient(level.on, gradient, "The decoder", _DECODER_ADVICE)
-            by_row.append(gradient)
-        costs = torch.stack([measure["cost"] for measure in measures], dim=1)
-        guides = torch.stack([measure["guide"] for measure in measures], dim=1)
-        gradients = torch.stack(by_row, dim=1)
-        if self.bounds is not None and not self.subspace.on_path:
-            gradients = gradients * ~self._blocked(actions, gradients, costs, self.bounds)
-        path = decoded["path"]
-        return Point(
-            actions, path, costs, guides, self.subspace.restrict(gradients, path, self.position)
+        self.score(self.everyone)
+        self.is_finite = np.isfinite(flat(task.candidates)).all(axis=1)
+        self.point.costs[~self.is_finite] = np.nan
+        self.start, self.rounded_start = self.kept(), self.decoding.actions.copy()
+
+    def kept(self) -> Kept:
+        """A copy of the candidates as they are now."""
+        return Kept(self.point.actions.copy(), self.point.path.copy(), self.point.costs.copy())
+
+    def score(self, live: Indices) -> None:
+        """Work out the costs of what was decoded, and their gradients."""
+        self._clock.update(live)
+        for scorer in self._scorers:
+            scorer(live)
+
+    def find_directions(self, live: Indices) -> None:
+        """Turn the gradients into the directions that the edit allows."""
+        for name, gradient, into in self._pulled:
+            self.decoding.pull_back(live, name, gradient, into)
+        if self._blocking:
+            block_at_limits(live, *self._blocking)
+        find_directions(live, *self._directing)
+        if self._pulled:
+            self.decoding.movement(live, self.point.directions, self.point.moves)
+
+    def _lay_out_edit(self, guided_outputs: list[str]) -> None:
+        """Make room for gradients and directions, and gather the arguments of their kernels."""
+        decoding, stepper, path, order = self.decoding, self.stepper, self.path, self.setup.order
+        (count, rows, _), levels = decoding.actions.shape, len(guided_outputs)
+        frozen = min(max(self.task.frozen_rows - decoding.rows.start, 0), rows)
+        dimensions = stepper.dimensions if decoding.is_invertible else None
+        layout = Layout(rows, frozen, dimensions, path.knows_present, decoding.is_relative)
+        self.subspace = edit = self.setup.edit.subspace(layout)
+        shape = (path.values if edit.on_path else decoding.actions).shape[1:]
+
+        self.offsets = np.zeros((count, *shape))
+        self._gradients, directions = (
+            np.zeros((levels, count, *shape)),
+            np.zeros((count, levels, *shape)),
+        )
+        moves = directions if edit.on_path else decoding.new_moves(guided_outputs, stepper.longest)
+        costs, guides = np.empty((2, count, len(order.targets)))
+        gram, turn = np.zeros((count, levels, levels)), np.zeros((count, levels))
+        self.point = Point(
+            stepper.actions, path.values, costs, guides, gram, directions, moves, turn
         )
 
-    def as_action_offset(self, offset: Tensor, actions: Tensor) -> Tensor:
-        """An offset of the edit's rows, as an offset of `actions` `(M, T, A)`."""
-        if not self.subspace.on_path:
-            return offset
-        assert isinstance(self.decoder, LinearDecoder)
-        lifted: Tensor = self.decoder_arguments.call(
-            self.decoder.action_offset, offset, like=actions
+        size, is_blocking = self.offsets[0].size, stepper.is_limited and not edit.on_path
+        gradients, blocked = (
+            self._gradients.reshape(levels, count, size),
+            np.zeros((count, (size + 1) * is_blocking), np.bool_),
         )
-        return lifted
-
-    def _times(self, path: Tensor) -> Tensor | None:
-        """When each waypoint is reached `(M, T')`, if the decoder knows."""
-        if self.decoder.clock is None:
-            return None
-        start = path[:, :1] if self.position is None else self.position
-        times: Tensor = self.decoder_arguments.call(
-            self.decoder.times, path.detach(), start=start.detach()
+        limits = (flat(stepper.actions), stepper.bounds)
+        self._blocking = (
+            (gradients, *limits, costs, order.targets, order.guided, blocked) if is_blocking else ()
         )
-        return times
+        self._directing = (
+            gradients,
+            flat(path.values),
+            int(not path.knows_present),
+            edit.free.repeat(shape[1]),
+            self.setup.edit.freedom(layout, path.values, self.setup.max_step),
+            edit.pieces,
+            edit.basis,
+            edit.perpendicular,
+            blocked,
+            *np.empty((2, shape[1], len(edit.pieces) + 2)),
+            directions.reshape(count, levels, size),
+            gram,
+            turn,
+        )
 
-    def _blocked(self, actions: Tensor, gradients: Tensor, costs: Tensor, bounds: Tensor) -> Tensor:
-        """The numbers `(M, 1, T, A)` that the highest level with a say pushes past their limit.
+    def _output_name(self, objective: Objective) -> str:
+        if objective.on in self.decoding.outputs:
+            return objective.on
+        if objective.on != "body":
+            checks.one_of(objective.on, f"{objective.label}: `on`", self.decoding.offered)
+        return "path"
 
-        They are taken from every gradient, so that no step counts on room that is not there.
-        """
-        unmet = self.order.only_guided(costs > self.order.targets)
-        push = torch.zeros_like(actions)
-        for level in range(gradients.shape[1]):
-            has_say = unmet[:, level, None, None] & (push == 0)
-            push = torch.where(has_say, -gradients[:, level], push)
-        blocked = ((actions <= bounds[0]) & (push < 0)) | ((actions >= bounds[1]) & (push > 0))
-        return blocked[:, None]
+    def _level(self, number: int, name: str, guided: list[int]) -> Level:
+        objective, output = self.setup.objectives[number], self.decoding.outputs[name]
+        horizon = output.values.shape[1] - 1
+        first, last, _ = (objective.steps or slice(None)).indices(horizon)
+        if first >= last:
+            raise InputError(
+                f"{objective.label}: steps={objective.steps} leaves none of the {horizon} "
+                "waypoints. Choose a slice within the horizon."
+            )
+        is_direct = number in guided and self.subspace.on_path
+        target = -np.inf if objective.target is None else objective.target
+        return Level(
+            objective.label,
+            self.task.context,
+            output,
+            first=1 + first,
+            last=1 + last,
+            times=self._clock.times,
+            target=target,
+            costs=self.point.costs,
+            guides=self.point.guides,
+            gradients=self._gradients[guided.index(number)]
+            if is_direct
+            else np.zeros(output.values.shape),
+            number=number,
+            is_guided=number in guided,
+            hard_limit=target + objective.tolerance if objective.hard else None,
+            stands_until=self._clock.stands_until if last == horizon else None,
+            device=self.task.kind.device,
+            compile=self.setup.compile,
+        )

@@ -1,99 +1,137 @@
 """The shortest step that meets linear demands in priority order. Both ordered rules use it.
 
 Everything happens in the span of the L gradients, so only their Gram matrix is needed. Every
-active set is tried, which is exact, has no branches and batches; the sets are built by doubling,
-one Gram-Schmidt elimination for each level. The work grows as 2^L. All of it can run `on_host`.
+active set is tried, which is exact. The sets are built by doubling, with one Gram-Schmidt
+elimination for each level, so the work grows as 2^L.
 """
 
-from math import inf
+import numpy as np
 
-from torch import Tensor
-
-from lexsteer.core import ops
-from lexsteer.core.ops import at_least, finite_or_zero, minimum, sqrt, where
+from lexsteer.core.arrays import Floats
+from lexsteer.core.kernels import inline, inner
 
 MAX_GUIDED_LEVELS = 8
 
-# Gradients within 1e-6 rad of a span lie in it: float32 cannot tell them apart.
+# Gradients within 1e-6 rad of a span lie in it: a float32 network cannot tell them apart.
 _DEPENDENT = 1e-12
-# Relative slack for the rounding in float64 eliminations.
+# Relative slack for the rounding in the eliminations.
 _ROUNDING = 1e-10
 
 
-def unit_gram(gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For gradients `(M, L, P)`: their cosines `(M, L, L)`, lengths and inverse lengths `(M, L)`.
+@inner
+def workspace(levels: int) -> Floats:
+    """Room for `ordered_step`: for each active set, L + 2 vectors.
 
-    All are float64. A zero gradient has zeros for all three.
+    A vector is its dot products with the unit gradients, its weights on them, and its squared
+    length. The first L are what the set leaves of each gradient. Then come the shortest point that
+    meets the set's levels exactly, and a trial. One more set holds the best step, and the demands.
     """
-    gram = ops.gram(ops.double(gradients))
-    lengths = finite_or_zero(sqrt(ops.diagonals(gram)))
-    inverses = finite_or_zero(1 / lengths)
-    return finite_or_zero(gram * inverses[:, :, None] * inverses[:, None]), lengths, inverses
+    return np.empty(((1 << max(levels - 1, 0)) + 1, levels + 2, 2 * levels + 1))
 
 
-def ordered_step(cosines: Tensor, demands: Tensor, room: Tensor | None = None) -> Tensor:
-    """Weights w `(M, L)` of the shortest step s = sum_k w_k u_k with u_k . s >= demands_k.
+@inline
+def normalise(gram: Floats, cosines: Floats, inverses: Floats) -> None:
+    """From the gradients' `gram` `(L, L)`, their `cosines` and one over their lengths, or zeros."""
+    for row in range(len(gram)):
+        is_usable = 1e-300 < gram[row, row] < np.inf
+        inverses[row] = 1 / np.sqrt(gram[row, row]) if is_usable else 0.0
+        for column in range(row + 1):
+            scale = inverses[row] * inverses[column]
+            cosines[row, column] = cosines[column, row] = (
+                gram[row, column] * scale if scale else 0.0
+            )
+
+
+@inner
+def ordered_step(
+    cosines: Floats, demands: Floats, room: Floats, work: Floats, weights: Floats
+) -> None:
+    """The `weights` w of the shortest step s = sum_k w_k u_k with u_k . s >= demands_k.
 
     Each level gets its demand, or the most that the levels above it allow.
 
     Args:
-        cosines: `(M, L, L)`, the Gram matrix of the unit gradients u_k.
-        demands: `(M, L)`, finite; a negative one lets its cost rise that far.
-        room: `(M, L)`. Level k may add at most `room_k`^2 to the squared length that the levels
-            above it need, so nearly opposed gradients cannot blow the step up. None is no limit.
+        cosines: The Gram matrix of the unit gradients u_k.
+        demands: `(L,)`, finite; a negative one lets its cost rise that far.
+        room: `(L,)`. Level k may add at most `room_k`^2 to the squared length that the levels
+            above it need, so nearly opposed gradients cannot blow the step up. It may be infinite.
+        work: From `workspace`.
     """
-    levels = demands.shape[1]
-    # Candidates come last here, since work along a short last axis is slow. A vector is 2L
-    # numbers: its dot products with the u_k, then its weights on them.
-    gram, each = cosines.swapaxes(0, 2), ops.indices(levels, cosines)
-    identity = (each[:, None] == each)[..., None] + ops.zeros_like(gram)
-    # For each of S active sets: what it leaves of each gradient still to come (L, 2L, S, M), the
-    # shortest point that meets its levels exactly (2L, S, M), and its squared length (S, M).
-    remainders = ops.cat([gram, identity], 1)[:, :, None]
-    points = ops.zeros_like(remainders[0])
-    sizes = points[0]
-    best, best_size, blur = points[:, 0], sizes[0], sizes[0] + _ROUNDING
-    granted: list[Tensor] = []
+    levels = len(demands)
+    point, trial, size, last = levels, levels + 1, 2 * levels, len(work) - 1
+    best, granted = 0, 1  # rows of the last set
+    for index in range(size + 1):
+        work[0, point, index] = work[last, best, index] = 0.0
+    for row in range(levels):
+        for column in range(levels):
+            work[0, row, column] = cosines[row, column]
+            work[0, row, levels + column] = 1.0 if row == column else 0.0
 
+    sets, blur = 1, _ROUNDING
     for level in range(levels):
-        demand, direction, remainders = demands[:, level], remainders[0], remainders[1:]
-        pivot = direction[level]
-        # What nearly dependent gradients leave has large weights, and rounding to match.
-        is_new = pivot > _DEPENDENT * (1 if level < 2 else (direction[levels:] ** 2).sum(0))
-        inverse = where(is_new, 1 / pivot, 0.0)
-
+        demand, ignored = demands[level], 0.0
+        budget = work[last, best, size] + room[level] ** 2
         # From each set's point, go on towards this level's demand without leaving the set.
-        attained = points[level]
-        stride = at_least(demand - attained, 0) * inverse
-        if room is not None:
-            spare = best_size + room[:, level] ** 2 - sizes
-            stride = minimum(stride, sqrt(at_least(spare - _ROUNDING * sizes, 0) * inverse))
-        trials, trial_sizes = points + stride * direction, sizes + stride * stride * pivot
+        for each in range(sets):
+            pivot = work[each, level, level]
+            # What nearly dependent gradients leave has large weights, and rounding to match.
+            spread = 0.0
+            for index in range(levels, size):
+                spread += work[each, level, index] ** 2
+            is_new = pivot > _DEPENDENT * (1.0 if level < 2 else spread)
+            work[each, level, size] = inverse = 1 / pivot if is_new else 0.0
+            ignored = ignored if is_new else max(ignored, pivot)
+            reached = work[each, point, size]
+            stride = max(demand - work[each, point, level], 0.0) * inverse
+            spare = budget - reached - _ROUNDING * reached
+            if stride * stride * pivot > spare:
+                stride = np.sqrt(max(spare, 0.0) * inverse)
+            for index in range(size):
+                work[each, trial, index] = (
+                    work[each, point, index] + stride * work[each, level, index]
+                )
+            fits = budget - reached >= -_ROUNDING * reached
+            work[each, trial, size] = reached + stride * stride * pivot if fits else np.inf
 
-        if level == 0:
-            best, best_size = trials[:, 0], trial_sizes[0]
-        else:
-            # Taking a gradient to lie in a span blurs its dot products by the angle ignored.
-            blur = blur + 4 * sqrt(at_least(ops.amax(where(is_new, 0.0, pivot), 0), 0))
-            slack = blur * sqrt(trial_sizes)
-            allowed = trial_sizes < inf if room is None else spare >= -_ROUNDING * sizes
-            for above, bound in enumerate(granted):
-                allowed = allowed & (trials[above] >= bound - slack)
-            reached = where(allowed, minimum(trials[level], demand), -inf)
-            as_good = allowed & (reached >= ops.amax(reached, 0) - slack)
-            candidate_sizes = where(as_good, trial_sizes, inf)
-            size = ops.amin(candidate_sizes, 0)
-            shortest = ops.pick(trials, candidate_sizes.argmin(0))
-            # Should rounding rule out every trial, the step of the levels above still stands.
-            found = size < inf
-            best, best_size = where(found, shortest, best), where(found, size, best_size)
+        # Taking a gradient to lie in a span blurs its dot products by the angle ignored.
+        blur += 4 * np.sqrt(ignored) if level else 0.0
+        furthest = -np.inf
+        for each in range(sets):
+            slack = blur * np.sqrt(work[each, trial, size])
+            for above in range(level):
+                if work[each, trial, above] < work[last, granted, above] - slack:
+                    work[each, trial, size] = np.inf
+            if work[each, trial, size] < np.inf:
+                furthest = max(furthest, min(work[each, trial, level], demand))
+        # Should rounding rule out every trial, the step of the levels above still stands.
+        shortest = np.inf
+        for each in range(sets):
+            length = work[each, trial, size]
+            if length < shortest and work[each, trial, level] >= furthest - blur * np.sqrt(length):
+                shortest = length
+                for index in range(size + 1):
+                    work[last, best, index] = work[each, trial, index]
 
         if level < levels - 1:
-            granted.append(minimum(best[level], demand))
-            stride = (granted[-1] - attained) * inverse
-            eliminated = remainders - (remainders[:, level] * inverse)[:, None] * direction
-            points = ops.cat([points, points + stride * direction], 1)
-            sizes = ops.cat([sizes, sizes + stride * stride * pivot], 0)
-            remainders = ops.cat([remainders, eliminated], 2)
+            work[last, granted, level] = min(work[last, best, level], demand)
+            _add_level(work, sets, level, work[last, granted, level])
+            sets *= 2
+    for level in range(levels):
+        weights[level] = work[last, best, levels + level]
 
-    return best[levels:].swapaxes(0, 1)
+
+@inline
+def _add_level(work: Floats, sets: int, level: int, granted: float) -> None:
+    """Follow the first `sets` with as many in which `level` gets exactly what it was granted."""
+    levels = work.shape[1] - 2
+    point, size = levels, 2 * levels
+    for old in range(sets):
+        inverse = work[old, level, size]
+        for row in range(level + 1, point + 1):
+            share = ((granted if row == point else 0.0) - work[old, row, level]) * inverse
+            for index in range(size):
+                work[sets + old, row, index] = (
+                    work[old, row, index] + share * work[old, level, index]
+                )
+        stride = (granted - work[old, point, level]) * inverse
+        work[sets + old, point, size] = work[old, point, size] + stride**2 * work[old, level, level]

@@ -1,10 +1,10 @@
-"""Ready costs, in workspace units. Any tensor argument may be an `ls.FromContext`."""
+"""Ready costs, in workspace units. Any numeric argument may be an `ls.FromContext`."""
 
-from lexsteer.core.cost import Cost, GuidedCost, joint_guide
-from lexsteer.core.cost import FunctionCost as Function
 from lexsteer.costs.clearance import Clearance, KeepIn, KeepOut
 from lexsteer.costs.coverage import DistanceOn
 from lexsteer.costs.footprint import FootprintRisk
+from lexsteer.costs.functions import Cost, Function, GuidedCost, joint_guide
+from lexsteer.costs.kernel import Kernel
 from lexsteer.costs.motion import AccelerationLimit, JointSpeed, SpeedLimit, SpeedLimitNear
 from lexsteer.costs.path import GoalDistance, PathLength, Smoothness
 from lexsteer.costs.reference import Consistency, FollowPath
@@ -24,6 +24,7 @@ __all__ = [
     "JointSpeed",
     "KeepIn",
     "KeepOut",
+    "Kernel",
     "PathLength",
     "Smoothness",
     "SpeedLimit",

@@ -1,104 +1,79 @@
-"""Staying out of a region, or in one: along the whole path, not only at its waypoints."""
+"""Staying out of a region, or in one: along the whole way, not only at the waypoints."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
+from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
+from typing_extensions import Unpack
 
-from lexsteer.core import checks
-from lexsteer.core.context import FromContext
-from lexsteer.core.cost import joint_guide
-from lexsteer.costs.contact import Stretches, nearest_distances
-from lexsteer.costs.region import RegionCost
-from lexsteer.costs.segments import subdivided, with_lead_in
+from lexsteer.core.arrays import Floats
+from lexsteer.core.context import Argument
+from lexsteer.core.cost import Level, Score
+from lexsteer.core.errors import InputError
+from lexsteer.costs.excursion import excursion
+from lexsteer.costs.intrusion import intrusion
+from lexsteer.costs.region import RegionCost, RegionMap, Shapes
+from lexsteer.costs.tracks import NO_ARCS, Tracks
+from lexsteer.geometry.obstacles import Obstacles
+from lexsteer.geometry.shape import BALL
+
+# A hard objective must be missed by this much at least, on the way through any wall.
+_NOTICEABLE = 1e-6
 
 
-class _RoundRobotCost(RegionCost):
+class _BodyCost(RegionCost):
     """The worst shortfall of a round robot, or of any of the spheres that make up a body."""
 
-    takes_body = True
+    reads = "body"
+    single = non_negative = ("radius",)
 
     def __init__(
         self,
-        map: object = None,
+        map: RegionMap | None = None,
         *,
-        radius: object = 0.0,
-        samples: int = 4,
+        radius: Argument = 0.0,
+        samples: int = 1,
         capacity: int | None = None,
-        **shapes: object,
+        **shapes: Unpack[Shapes],
     ) -> None:
-        if not isinstance(radius, FromContext):
-            radius = checks.non_negative(radius, f"{type(self).__name__}'s radius")
         super().__init__(map, samples, capacity, shapes, radius=radius)
 
-    def cost_and_guide(
-        self,
-        path: Tensor,
-        /,
-        target: Tensor,
-        radius: Tensor,
-        lead_in: Tensor | None = None,
-        body_radii: Tensor | None = None,
-        **arguments: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        points = with_lead_in(path, lead_in) if body_radii is None else _by_sphere(path, lead_in)
-        clock = self.clock(points, arguments)
-        if body_radii is not None:
-            radius = radius + body_radii[:, None]
-            clock = None if clock is None else clock[..., None, :]
-        depths = self._depths(points, clock, arguments, leaves_robot=lead_in is not None)
-        shortfalls, to_mend = (radius + depth for depth in depths)
-        if body_radii is not None:
-            shortfalls, to_mend = shortfalls.flatten(-2), to_mend.flatten(-2)
-        return shortfalls.amax(-1), joint_guide(to_mend, target)
-
-    @abstractmethod
-    def _depths(
-        self,
-        points: Tensor,
-        clock: Tensor | None,
-        arguments: Mapping[str, Tensor],
-        *,
-        leaves_robot: bool,
-    ) -> tuple[Tensor, Tensor]:
-        """How far places along `points` are on the wrong side `(..., S)`, and must move."""
+    def _bound(self, level: Level) -> tuple[Tracks, Obstacles, tuple[Any, ...]]:
+        """The arguments of `intrusion` and `excursion`, in three parts."""
+        shape, body = level.output.shape, level.output.body
+        dimensions = shape[1] if len(shape) == 2 else level.dimensions
+        radii = np.zeros(level.output.values.shape[2] // dimensions) if body is None else body.radii
+        margin = self.need("radius", level.context, level.owner)
+        tracks = Tracks.of(
+            level, dimensions, margin[:, None] + radii, self.stands_until(level), self.samples
+        )
+        arcs = NO_ARCS if body is None or body.arcs is None else body.arcs
+        return tracks, self.obstacles(level, dimensions), arcs
 
 
-class Clearance(_RoundRobotCost):
-    """The worst intrusion of a round robot into any obstacle, in workspace units. Its target is 0.
+class Clearance(_BodyCost):
+    """The worst intrusion of the robot into any obstacle, in workspace units. Its target is 0.
 
-    It is negative for a path that stays clear: minus the gap. It looks between the waypoints, and
-    between the robot and the first one. The robot's present position is not held against a path
-    that leads away from it. On a map, unknown cells and all beyond its edge are obstacles.
+    It is negative for a path that stays clear: minus the gap. It looks along the whole way from
+    the robot's present position. If the decoder has a body, it covers each sphere of that and the
+    tip. On a map, unknown cells and all beyond its edge are obstacles.
 
-    With `on="spheres"` it is the worst over an arm's spheres, each with its own radius added.
+    A robot that is already inside may leave at its own pace: until it is out, only going deeper
+    than it is now counts.
 
     Args:
-        map: The obstacles, with `samples` and `**shapes`, as `RegionCost` describes them.
-        radius: The robot's radius, plus any safety margin.
+        map: The obstacles, with `samples`, `capacity` and `**shapes`, as `RegionCost` describes.
+        radius: The robot's radius, plus any safety margin. It is added to each sphere of a body.
     """
 
     reads_obstacles = True
 
-    def _depths(
-        self,
-        points: Tensor,
-        clock: Tensor | None,
-        arguments: Mapping[str, Tensor],
-        *,
-        leaves_robot: bool,
-    ) -> tuple[Tensor, Tensor]:
-        # The first waypoint is a stretch of its own: it counts even where the way to it does not.
-        first = int(leaves_robot)
-        points = torch.cat([points[..., : first + 1, :], points[..., first:, :]], dim=-2)
-        if clock is not None:
-            clock = torch.cat([clock[..., : first + 1], clock[..., first:]], dim=-1)
-        stretches = Stretches.of(points, leaves_robot=leaves_robot, clock=clock)
-        contacts = self.contacts(stretches, arguments)
-        depths = -nearest_distances(contacts, points)
-        detours = self.contacts(stretches, arguments, detours=True)
-        return depths, -nearest_distances(contacts + detours, points) if detours else depths
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        tracks, obstacles, arcs = self._bound(level)
+        if level.hard_limit is not None:
+            # A tolerance may use up the margin, but must not let a path through a thin wall.
+            tracks.settings["least_depth"] = level.hard_limit + _NOTICEABLE
+            _refuse_unmissable(level, obstacles, tracks.radii.max(axis=1))
+        return intrusion, (*tracks, *obstacles, *arcs)
 
 
 class KeepOut(Clearance):
@@ -107,32 +82,28 @@ class KeepOut(Clearance):
     reads_obstacles = False
 
 
-class KeepIn(_RoundRobotCost):
-    """How far a round robot sticks out of a zone at worst, in workspace units. Its target is 0.
+class KeepIn(_BodyCost):
+    """How far the robot sticks out of a zone at worst, in workspace units. Its target is 0.
 
-    A map is read as a mask: its occupied cells are the zone. Each stretch between two waypoints
-    is looked at in `samples` places. The arguments are those of `Clearance`.
+    A map is read as a mask: its occupied cells are the zone. The robot must fit within one shape
+    at a time, so let neighbouring shapes overlap by its diameter. One that starts outside may come
+    in at its own pace, but not go further out. The arguments are those of `Clearance`.
     """
 
-    def _depths(
-        self,
-        points: Tensor,
-        clock: Tensor | None,
-        arguments: Mapping[str, Tensor],
-        *,
-        leaves_robot: bool,
-    ) -> tuple[Tensor, Tensor]:
-        judged = slice(int(leaves_robot), None)  # The robot's present position is a given.
-        if clock is not None:
-            clock = subdivided(clock[..., None], self.samples)[..., judged, 0]
-        depths = self.distance_to(
-            subdivided(points, self.samples)[..., judged, :], arguments, clock
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        tracks, obstacles, arcs = self._bound(level)
+        return excursion, (*tracks, *obstacles, *arcs)
+
+
+def _refuse_unmissable(level: Level, obstacles: Obstacles, radius: Floats) -> None:
+    """Refuse points and spheres so small that a path right through them would still pass."""
+    assert level.hard_limit is not None
+    if radius.min() > level.hard_limit:
+        return
+    deepest = obstacles.table["half_thickness"] + radius[:, None]
+    if ((obstacles.table["code"] == BALL) & (deepest <= level.hard_limit)).any():
+        raise InputError(
+            f"{level.owner} is hard, but no path could miss it: a point or a sphere and the "
+            f"robot together are no thicker than its target plus tolerance, {level.hard_limit:g}. "
+            "Give the cost a larger radius."
         )
-        return depths, depths
-
-
-def _by_sphere(centres: Tensor, lead_in: Tensor | None) -> Tensor:
-    """Each sphere's own path `(N, K, P, D)`, for `centres` `(N, T, K, D)`."""
-    return with_lead_in(
-        centres.transpose(1, 2), None if lead_in is None else lead_in.transpose(1, 2)
-    )

@@ -1,11 +1,23 @@
 """How far a path runs on a region."""
 
-import torch
-from torch import Tensor
+from typing import Any
 
-from lexsteer.costs.contact import Stretches, nearest_distances
-from lexsteer.costs.region import RegionCost
-from lexsteer.costs.segments import with_lead_in
+import numpy as np
+from typing_extensions import Unpack
+
+from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.cost import Level, Score
+from lexsteer.core.kernels import inner
+from lexsteer.costs.intrusion import intrusion
+from lexsteer.costs.region import RegionCost, RegionMap, Shapes
+from lexsteer.costs.tracks import (
+    Tracks,
+    find_normal,
+    guide_and_gradient,
+    nearest_obstacle,
+    spread_gradient,
+)
+from lexsteer.geometry.grids import Cells
 
 
 class DistanceOn(RegionCost):
@@ -13,35 +25,84 @@ class DistanceOn(RegionCost):
 
     It is above zero for any path that touches the region, also between waypoints. Within the
     stretch that crosses an edge, the crossing is interpolated. Deep inside a region the distance
-    has no sideways gradient, so the path's depth guides instead.
+    has no sideways gradient, so the path's depth guides instead. If the objective is hard, a robot
+    that is on the region may leave it, as for `Clearance`.
 
     Args:
-        map: The region, with `samples` and `**shapes`, as `RegionCost` describes it.
+        map: The region, with `samples`, `capacity` and `**shapes`, as `RegionCost` describes it.
     """
 
     def __init__(
-        self, map: object = None, *, samples: int = 4, capacity: int | None = None, **shapes: object
+        self,
+        map: RegionMap | None = None,
+        *,
+        samples: int = 1,
+        capacity: int | None = None,
+        **shapes: Unpack[Shapes],
     ) -> None:
         super().__init__(map, samples, capacity, shapes)
 
-    def cost_and_guide(
-        self, path: Tensor, /, target: Tensor, lead_in: Tensor | None = None, **arguments: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        points = with_lead_in(path, path[..., :1, :] if lead_in is None else lead_in)
-        clock = self.clock(points, arguments)
-        stretches = Stretches.of(points, clock=clock)
-        gaps = nearest_distances(self.contacts(stretches, arguments), points)
-        depths = (-gaps).relu()
-        # Along a stretch, the signed distance falls evenly to its least, then rises to the end.
-        at_points = self.distance_to(points, arguments, clock)
-        at_ends = torch.stack([at_points[..., :-1], at_points[..., 1:]])
-        outside = at_ends.relu().sum(0)
-        inside = (depths - (-at_ends).relu()).relu().sum(0)
-        share = torch.where(
-            outside > 0, inside / torch.where(outside > 0, inside + outside, 1.0), depths > 0
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        tracks = Tracks.of(
+            level, level.dimensions, np.zeros((1, 1)), 0 * self.stands_until(level), self.samples
         )
-        driven = (points.diff(dim=-2).norm(dim=-1) * share).sum(-1)
-        guide = torch.where(
-            driven > target, target + depths.norm(dim=-1), driven.detach() - gaps.amin(-1).relu()
-        )
-        return driven, guide
+        tracks.settings["target"] = 0.0
+        tracks.settings["excuses_start"] &= level.hard_limit is not None
+        return _distance_on, (*tracks, *self.obstacles(level, level.dimensions))
+
+
+@inner
+def _distance_on(
+    points: Floats,
+    times: Floats,
+    target: float,
+    gradient: Floats,
+    settings: Record,
+    radii: Floats,
+    starts_inside: Floats,
+    track: Records,
+    probe: Record,
+    depths: Floats,
+    ways: Records,
+    parts: Records,
+    cells: Cells | None,
+    frame: Record,
+) -> tuple[float, float]:
+    intrusion(
+        points, times, 0.0, gradient[:0], settings, radii, starts_inside, track, probe, depths,
+        ways, parts, cells, frame, None, None, None, None, None,
+    )  # fmt: skip
+    total, wants_own_gradient = 0.0, target == np.inf
+    for stretch in range(depths.shape[1]):
+        head, tail, depth, by_depth = track[stretch], track[stretch + 1], depths[0, stretch], 0.0
+        length = tail["driven"] - head["driven"]
+        if depth > 0 and length > 0:
+            # Along a stretch, the signed distance falls evenly to its least, then rises to the end.
+            first = nearest_obstacle(parts, cells, frame, 0, len(parts), head, probe)
+            last = nearest_obstacle(parts, cells, frame, 0, len(parts), tail, probe)
+            outside = max(first[0], 0.0) + max(last[0], 0.0)
+            inside = max(depth + min(first[0], 0.0), 0.0) + max(depth + min(last[0], 0.0), 0.0)
+            share = inside / (inside + outside) if outside > 0 else 1.0
+            total += length * share
+            for side in range(2 if wants_own_gradient else 0):
+                gap, nearest = last if side else first
+                end, rate = (
+                    tail if side else head,
+                    length / (inside + outside) ** 2 if outside > 0 else 0.0,
+                )
+                by_inside = rate * outside if depth + min(gap, 0.0) > 0 else 0.0
+                by_depth, by_gap = by_depth + by_inside, -rate * inside if gap > 0 else by_inside
+                find_normal(parts, cells, frame, nearest, end, probe)
+                for axis in range(points.shape[1]):
+                    heading = (tail["place"][axis] - head["place"][axis]) / length
+                    gradient[end["point"], axis] += (
+                        by_gap * probe["normal"][axis] + (2 * side - 1) * share * heading
+                    )
+        if wants_own_gradient:
+            depths[0, stretch] = by_depth
+    if wants_own_gradient:
+        spread_gradient(depths, ways, track, points.shape[1], gradient)
+    if wants_own_gradient or 0 < total <= target:
+        return total, total
+    guide = guide_and_gradient(depths, ways, 0.0, track, points.shape[1], gradient)
+    return total, target + guide if total > target else min(guide, 0.0)

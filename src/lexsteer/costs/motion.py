@@ -3,55 +3,54 @@
 Waypoints are `dt` seconds apart. Where `dt` may be left out, they have the decoder's times.
 """
 
-import torch
-from torch import Tensor
+import math
+from typing import Any
 
-from lexsteer.core import checks
-from lexsteer.core.context import TIMES, FromContext
-from lexsteer.core.cost import GuidedCost, joint_guide
+import numpy as np
+
+from lexsteer.core.arrays import Floats
+from lexsteer.core.context import Argument
+from lexsteer.core.cost import KernelCost, Level, Score, guide_of_worst
 from lexsteer.core.errors import InputError
-from lexsteer.costs.contact import FAR
-from lexsteer.costs.segments import clock_of, step_changes, velocities, with_lead_in
+from lexsteer.core.kernels import inner
+from lexsteer.costs.lengths import (
+    add_bend,
+    add_step,
+    bend_squared,
+    last_motion,
+    point_argument,
+    step_length,
+)
+from lexsteer.geometry.obstacles import FAR
 
 # At the edge of a slow zone, stepping out by 1 cm mends as much as slowing by 0.1 m/s.
 _STEPPING_OUT_SECONDS = 0.1
+_INSTANT = 1e-6
 
 
-class _Limit(GuidedCost):
-    takes_lead_in = True
+class _Limit(KernelCost):
+    target: float | None = 0.0
+    takes_lead_in = has_guide = True
+    single: Any = ("limit", "dt", "within")
+    non_negative, positive = ("limit", "within"), ("dt",)
 
-    def __init__(self, limit: object, dt: object, **arguments: object) -> None:
+    def _limit_and_dt(self, level: Level) -> tuple[Floats, Floats]:
+        """A `dt` of zero stands for the decoder's times."""
+        dt = self.read("dt", level.context, level.owner)
         if dt is None:
-            arguments[TIMES] = FromContext(TIMES)
-        elif not isinstance(dt, FromContext):
-            dt = checks.positive(dt, "dt")
-        super().__init__(limit=limit, dt=dt, **arguments)
-        if isinstance(fixed := self.sources["limit"], Tensor) and (fixed < 0).any():
-            raise InputError(f"limit must be zero or more, but is {limit!r}.")
-
-    def _worst(self, excess: Tensor, at_rest: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        """For `excess` `(..., K)`. `at_rest` stands in for paths too short to have any."""
-        excess = torch.cat([at_rest.expand(*excess.shape[:-1], 1), excess], dim=-1)
-        return excess.amax(-1), joint_guide(excess, target)
+            level.need_times()
+        return self.need("limit", level.context, level.owner), np.zeros(1) if dt is None else dt
 
 
 class SpeedLimit(_Limit):
     """The top speed minus `limit`, in workspace units for each second. Its target is 0."""
 
-    def __init__(self, limit: object, *, dt: object = None) -> None:
-        super().__init__(_one_number(limit, "limit"), dt)
+    def __init__(self, limit: Argument, *, dt: Argument | None = None) -> None:
+        super().__init__(limit=limit, dt=dt)
 
-    def cost_and_guide(
-        self,
-        path: Tensor,
-        /,
-        target: Tensor,
-        limit: Tensor,
-        lead_in: Tensor | None = None,
-        **arguments: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        speeds = velocities(with_lead_in(path, lead_in), arguments).norm(dim=-1)
-        return self._worst(speeds - limit, -limit, target)
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        nowhere = np.zeros((1, level.dimensions))
+        return _speed, (*self._limit_and_dt(level), np.full(1, np.inf), nowhere, nowhere)
 
 
 class SpeedLimitNear(_Limit):
@@ -66,43 +65,23 @@ class SpeedLimitNear(_Limit):
 
     def __init__(
         self,
-        limit: object,
+        limit: Argument,
         *,
-        point: object,
-        within: object,
-        velocity: object = None,
-        dt: object = None,
+        point: Argument,
+        within: Argument,
+        velocity: Argument | None = None,
+        dt: Argument | None = None,
     ) -> None:
         if velocity is not None and dt is not None:
             raise InputError("A moving point needs the decoder's times. Leave out dt.")
-        within = _one_number(within, "within")
-        super().__init__(
-            _one_number(limit, "limit"), dt, point=point, within=within, velocity=velocity
-        )
+        super().__init__(limit=limit, dt=dt, point=point, within=within, velocity=velocity)
 
-    def cost_and_guide(
-        self,
-        path: Tensor,
-        /,
-        target: Tensor,
-        limit: Tensor,
-        point: Tensor,
-        within: Tensor,
-        lead_in: Tensor | None = None,
-        **arguments: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        if point.shape != path.shape[-1:]:
-            raise InputError(f"point must have shape ({path.shape[-1]},): {tuple(point.shape)}.")
-        points = with_lead_in(path, lead_in)
-        offsets = points - point
-        if "velocity" in arguments:
-            offsets = offsets - clock_of(points, arguments)[..., None] * arguments["velocity"]
-        starts, travel = offsets[..., :-1, :], offsets.diff(dim=-2)
-        along = -(starts * travel).sum(-1, keepdim=True) / travel.square().sum(-1, keepdim=True)
-        distances = (starts + along.detach().nan_to_num().clamp(0, 1) * travel).norm(dim=-1)
-        speeds = velocities(points, arguments).norm(dim=-1)
-        excess = torch.minimum(speeds - limit, (within - distances) / _STEPPING_OUT_SECONDS)
-        return self._worst(excess, limit - FAR, target)
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        point, velocity = point_argument(self, "point", level), np.zeros((1, level.dimensions))
+        if "velocity" in self.sources:
+            velocity = point_argument(self, "velocity", level)
+        within = self.need("within", level.context, level.owner)
+        return _speed, (*self._limit_and_dt(level), within, point, velocity)
 
 
 class JointSpeed(_Limit):
@@ -111,26 +90,18 @@ class JointSpeed(_Limit):
     It reads the decoder's "joints", so it is in radians for each second, or metres if one slides.
     """
 
-    reads = "joints"
+    reads, single = "joints", ("dt",)
 
-    def __init__(self, limit: object, *, dt: object = None) -> None:
-        super().__init__(limit, dt)
+    def __init__(self, limit: Argument, *, dt: Argument | None = None) -> None:
+        super().__init__(limit=limit, dt=dt)
 
-    def cost_and_guide(
-        self,
-        path: Tensor,
-        /,
-        target: Tensor,
-        limit: Tensor,
-        lead_in: Tensor | None = None,
-        **arguments: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        if limit.shape not in ((), path.shape[-1:]):
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        (limit, dt), joints = self._limit_and_dt(level), level.dimensions
+        if limit.shape[1:] not in ((), (joints,)):
             raise InputError(
-                f"limit must be one number, or one for each of {path.shape[-1]} joints."
+                f"{level.owner}: limit must be one number, or one for each of {joints} joints."
             )
-        excess = velocities(with_lead_in(path, lead_in), arguments).abs() - limit
-        return self._worst(excess.flatten(-2), -limit.amin(), target)
+        return _joint_speed, (limit.reshape(len(limit), -1) + np.zeros(joints), dt)
 
 
 class AccelerationLimit(_Limit):
@@ -140,22 +111,138 @@ class AccelerationLimit(_Limit):
         motion: As in `Smoothness`: with it, the change from the robot's present motion counts too.
     """
 
-    def __init__(self, limit: object, *, dt: object, motion: object = None) -> None:
-        super().__init__(_one_number(limit, "limit"), _one_number(dt, "dt"), motion=motion)
+    def __init__(self, limit: Argument, *, dt: Argument, motion: Argument | None = None) -> None:
+        super().__init__(limit=limit, dt=dt, motion=motion)
 
-    def cost_and_guide(
-        self,
-        path: Tensor,
-        /,
-        target: Tensor,
-        limit: Tensor,
-        dt: Tensor,
-        lead_in: Tensor | None = None,
-        motion: Tensor | None = None,
-    ) -> tuple[Tensor, Tensor]:
-        accelerations = (step_changes(path, lead_in, motion) / dt**2).norm(dim=-1)
-        return self._worst(accelerations - limit, -limit, target)
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        limit, dt = (self.need(name, level.context, level.owner) for name in ("limit", "dt"))
+        return _acceleration, (limit, dt, last_motion(self, level))
 
 
-def _one_number(value: object, name: str) -> object:
-    return value if isinstance(value, FromContext) else checks.non_negative(value, name)
+@inner
+def _duration(times: Floats, row: int, dt: float) -> float:
+    """The seconds that the way to `row` takes."""
+    elapsed: float = times[row] - times[row - 1]
+    return dt if dt > 0 else max(elapsed, _INSTANT)
+
+
+@inner
+def _greatest(values: Floats) -> float:
+    greatest = -np.inf
+    for value in values:
+        greatest = max(greatest, value)
+    return greatest
+
+
+@inner
+def _speed(
+    points: Floats,
+    times: Floats,
+    target: float,
+    gradient: Floats,
+    limit: float,
+    dt: float,
+    within: float,
+    point: Floats,
+    velocity: Floats,
+) -> tuple[float, float]:
+    # The first entry stands in for a path too short to have any speed.
+    excess = np.full(len(points), -limit if within == np.inf else limit - FAR)
+    for row in range(1, len(points)):
+        excess[row] = step_length(points, row) / _duration(times, row, dt) - limit
+        if within < np.inf:
+            distance = _approach(points, times, row, point, velocity, 0.0, gradient)
+            excess[row] = min(excess[row], (within - distance) / _STEPPING_OUT_SECONDS)
+    worst, weights = _greatest(excess), excess.copy()
+    guide = guide_of_worst(weights, target)
+    for row in range(1, len(points)):
+        if weights[row] != 0:
+            duration = _duration(times, row, dt)
+            if excess[row] < step_length(points, row) / duration - limit - 1e-12:
+                _approach(
+                    points,
+                    times,
+                    row,
+                    point,
+                    velocity,
+                    -weights[row] / _STEPPING_OUT_SECONDS,
+                    gradient,
+                )
+            else:
+                add_step(points, row - 1, row, weights[row] / duration, gradient)
+    return worst, guide
+
+
+@inner
+def _approach(
+    points: Floats,
+    times: Floats,
+    row: int,
+    point: Floats,
+    velocity: Floats,
+    weight: float,
+    gradient: Floats,
+) -> float:
+    """How near the way to `row` comes to the moving point. It adds `weight` times its gradient."""
+    towards = travelled = crossed = 0.0
+    for axis in range(len(point)):
+        start = points[row - 1, axis] - point[axis] - times[row - 1] * velocity[axis]
+        travel = (
+            points[row, axis]
+            - points[row - 1, axis]
+            - (times[row] - times[row - 1]) * velocity[axis]
+        )
+        towards, travelled, crossed = (
+            towards - start * travel,
+            travelled + travel**2,
+            crossed + start**2,
+        )
+    along = min(max(towards / travelled, 0.0), 1.0) if travelled > 0 else 0.0
+    distance = math.sqrt(max(crossed - 2 * along * towards + along**2 * travelled, 0.0))
+    time = times[row - 1] + along * (times[row] - times[row - 1])
+    for axis in range(len(point) if weight != 0 and distance > 0 else 0):
+        place = points[row - 1, axis] + along * (points[row, axis] - points[row - 1, axis])
+        slope = weight * (place - point[axis] - time * velocity[axis]) / distance
+        gradient[row - 1, axis] += (1 - along) * slope
+        gradient[row, axis] += along * slope
+    return distance
+
+
+@inner
+def _joint_speed(
+    points: Floats, times: Floats, target: float, gradient: Floats, limits: Floats, dt: float
+) -> tuple[float, float]:
+    excess = np.empty(points.shape)
+    for row in range(len(points)):
+        for joint in range(len(limits)):
+            change = abs(points[row, joint] - points[row - 1, joint]) if row else 0.0
+            excess[row, joint] = change / _duration(times, row, dt) - limits[joint]
+    worst, guide = _greatest(excess.reshape(-1)), guide_of_worst(excess.reshape(-1), target)
+    for row in range(1, len(points)):
+        for joint in range(len(limits)):
+            sense = np.sign(points[row, joint] - points[row - 1, joint])
+            slope = sense * excess[row, joint] / _duration(times, row, dt)
+            gradient[row, joint] += slope
+            gradient[row - 1, joint] -= slope
+    return worst, guide
+
+
+@inner
+def _acceleration(
+    points: Floats,
+    times: Floats,
+    target: float,
+    gradient: Floats,
+    limit: float,
+    dt: float,
+    motion: Floats,
+) -> tuple[float, float]:
+    excess = np.full(len(points), -limit)
+    for row in range(len(points) - 1):
+        excess[row] += math.sqrt(bend_squared(points, row, motion)) / dt**2
+    worst, guide = _greatest(excess), guide_of_worst(excess, target)
+    for row in range(len(points) - 1):
+        size = math.sqrt(bend_squared(points, row, motion))
+        if excess[row] != 0 and size > 0:
+            add_bend(points, row, motion, excess[row] / (size * dt**2), gradient)
+    return worst, guide

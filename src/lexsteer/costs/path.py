@@ -1,16 +1,26 @@
 """Costs on a path's own shape, and on where it ends."""
 
-from torch import Tensor
+import math
+from typing import Any
 
-from lexsteer.core.context import FromContext
-from lexsteer.core.cost import Cost
-from lexsteer.core.errors import InputError
-from lexsteer.costs.segments import step_changes, with_lead_in
+from lexsteer.core.arrays import Floats
+from lexsteer.core.context import Argument, FromContext
+from lexsteer.core.cost import KernelCost, Level, Score
+from lexsteer.core.kernels import inner
+from lexsteer.costs.lengths import (
+    add_bend,
+    add_step,
+    bend_squared,
+    distance_between,
+    last_motion,
+    point_argument,
+    step_length,
+)
 
 _GOAL = FromContext("goal")
 
 
-class PathLength(Cost):
+class PathLength(KernelCost):
     """The path's length beyond the straight line from its start to its end, in workspace units.
 
     Plain length would be least for a robot that stands still; this is least for any straight path.
@@ -21,14 +31,11 @@ class PathLength(Cost):
     def __init__(self) -> None:
         super().__init__()
 
-    def compute(self, path: Tensor, /, lead_in: Tensor | None = None) -> Tensor:
-        points = with_lead_in(path, lead_in)
-        chord = (points[..., -1, :] - points[..., 0, :]).norm(dim=-1)
-        excess: Tensor = points.diff(dim=-2).norm(dim=-1).sum(-1) - chord
-        return excess
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        return _extra_length, (level.dimensions,)
 
 
-class Smoothness(Cost):
+class Smoothness(KernelCost):
     """The root mean square change from one step to the next, in workspace units for each step².
 
     Args:
@@ -38,28 +45,57 @@ class Smoothness(Cost):
 
     takes_lead_in = True
 
-    def __init__(self, motion: object = None) -> None:
+    def __init__(self, motion: Argument | None = None) -> None:
         super().__init__(motion=motion)
 
-    def compute(
-        self, path: Tensor, /, lead_in: Tensor | None = None, motion: Tensor | None = None
-    ) -> Tensor:
-        changes = step_changes(path, lead_in, motion)
-        spread: Tensor = changes.norm(dim=(-2, -1)) / max(changes.shape[-2], 1) ** 0.5
-        return spread
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        return _roughness, (last_motion(self, level),)
 
 
-class GoalDistance(Cost):
+class GoalDistance(KernelCost):
     """The distance from the last waypoint to `goal` `(D,)`: the context's "goal" by default."""
 
-    def __init__(self, goal: object = _GOAL) -> None:
+    def __init__(self, goal: Argument = _GOAL) -> None:
         super().__init__(goal=goal)
 
-    def compute(self, path: Tensor, /, goal: Tensor) -> Tensor:
-        if goal.shape != path.shape[-1:]:
-            raise InputError(
-                f"The goal must be one point of shape ({path.shape[-1]},), but has shape "
-                f"{tuple(goal.shape)}. For a batch, pass ls.per_robot(goals)."
-            )
-        distance: Tensor = (path[..., -1, :] - goal).norm(dim=-1)
-        return distance
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        return _goal_distance, (point_argument(self, "goal", level),)
+
+
+@inner
+def _extra_length(
+    points: Floats, times: Floats, target: float, gradient: Floats, dimensions: int
+) -> tuple[float, float]:
+    last = len(points) - 1
+    extra = -distance_between(points, 0, last)
+    add_step(points, 0, last, -1.0, gradient)
+    for row in range(1, len(points)):
+        extra += step_length(points, row)
+        add_step(points, row - 1, row, 1.0, gradient)
+    return extra, extra
+
+
+@inner
+def _roughness(
+    points: Floats, times: Floats, target: float, gradient: Floats, motion: Floats
+) -> tuple[float, float]:
+    squares, bends = 0.0, max(len(points) - (1 if len(motion) else 2), 1)
+    for row in range(len(points) - 1):
+        squares += bend_squared(points, row, motion)
+    spread = math.sqrt(squares / bends)
+    for row in range(len(points) - 1 if spread > 0 else 0):
+        add_bend(points, row, motion, 1 / (bends * spread), gradient)
+    return spread, spread
+
+
+@inner
+def _goal_distance(
+    points: Floats, times: Floats, target: float, gradient: Floats, goal: Floats
+) -> tuple[float, float]:
+    squared = 0.0
+    for axis in range(len(goal)):
+        squared += (points[-1, axis] - goal[axis]) ** 2
+    distance = math.sqrt(squared)
+    for axis in range(len(goal) if distance > 0 else 0):
+        gradient[-1, axis] = (points[-1, axis] - goal[axis]) / distance
+    return distance, distance

@@ -1,52 +1,42 @@
 """Costs that keep a path near another: a route, or the previous plan."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from lexsteer.core import checks
-from lexsteer.core.context import Arguments, Context, FromContext
-from lexsteer.core.cost import Cost
+from lexsteer.core.arrays import Floats, Record
+from lexsteer.core.context import Argument, FromContext
+from lexsteer.core.cost import KernelCost, Level, Ranked, Score
 from lexsteer.core.errors import InputError
-from lexsteer.core.objective import Objective
-from lexsteer.costs import geometry
+from lexsteer.core.kernels import inner
 from lexsteer.costs.clearance import Clearance, KeepIn
 from lexsteer.costs.footprint import FootprintRisk
+from lexsteer.geometry.balls import ball_contact
+from lexsteer.geometry.shape import obstacle_type, probe_type
 
 _REFERENCE = FromContext("reference")
 _PREVIOUS = FromContext("previous_path")
 
 
-class FollowPath(Cost):
+class FollowPath(KernelCost):
     """The mean distance from the waypoints to a polyline, in workspace units.
 
     It leaves the pace along the polyline to the policy.
 
     Args:
-        reference: Its corners `(K, D)`: the context's "reference" by default. To keep the shape
-            fixed, repeat the last one.
+        reference: Its corners `(K, D)`: the context's "reference" by default.
     """
 
-    def __init__(self, reference: object = _REFERENCE) -> None:
+    def __init__(self, reference: Argument = _REFERENCE) -> None:
         super().__init__(reference=reference)
 
-    def compute(self, path: Tensor, /, reference: Tensor) -> Tensor:
-        _check_path(reference, path, "reference")
-        starts = reference.T[..., None]
-        travel = torch.cat([reference.diff(dim=0), torch.zeros_like(reference[:1])]).T[..., None]
-        points = path.reshape(-1, path.shape[-1])
-        distances, along = geometry.cloud_contact(
-            starts, travel, points.detach().T[:, None].contiguous()
-        )
-        index = distances.min(0).indices
-        along = along.gather(0, index[None])[0, :, None]
-        nearest = reference[index] + along * travel[..., 0].T[index]
-        gaps: Tensor = (points - nearest).norm(dim=-1)
-        return gaps.view(path.shape[:-1]).mean(-1)
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        point, probe = (np.zeros(1, kind(level.dimensions)) for kind in (obstacle_type, probe_type))
+        return _off_reference, (_other_path(self, "reference", level), point, probe)
 
 
-class Consistency(Cost):
+class Consistency(KernelCost):
     """The mean distance from what is left of the previous plan, in workspace units.
 
     As a low priority, it stops the choice from flipping between equally good ways at each replan.
@@ -55,40 +45,101 @@ class Consistency(Cost):
     Args:
         executed: How many of the previous plan's waypoints have been executed since.
         previous: That plan's path `(T, D)`, in the same frame: the context's "previous_path" by
-            default. Where there is none yet, pass None, or NaN to keep the shape; the cost is 0.
+            default. Where there is none yet, pass None, or NaN for one robot; the cost is 0.
     """
 
-    def __init__(self, executed: object, previous: object = _PREVIOUS) -> None:
-        if not isinstance(executed, FromContext):
-            executed = checks.whole_number(executed, "executed", least=0)
+    single = non_negative = ("executed",)
+
+    def __init__(self, executed: int | FromContext, previous: Argument | None = _PREVIOUS) -> None:
         super().__init__(executed=executed, previous=previous)
 
-    def check_rank(self, below: Sequence[Objective]) -> str | None:
+    def check(self, name: str, values: Floats, label: str) -> None:
+        super().check(
+            name, np.where(np.isnan(values), 0, values) if name == "previous" else values, label
+        )
+        if name == "executed" and (values % 1).any():
+            raise InputError(f"{label} must be a whole number, but holds {values.max():g}.")
+
+    def check_rank(self, below: Sequence[Ranked]) -> str | None:
         for objective in below:
             if objective.hard or isinstance(objective.cost, Clearance | KeepIn | FootprintRisk):
                 return f"would keep the previous plan at the expense of {objective.name!r}"
         return None
 
-    def bind(self, owner: str, context: Context) -> Arguments:
-        previous = self.sources.get("previous")
-        if isinstance(previous, FromContext) and context.entries.get(previous.key, 0) is None:
-            return context.bind(owner, {"executed": self.sources["executed"]})
-        return super().bind(owner, context)
-
-    def compute(self, path: Tensor, /, executed: Tensor, previous: Tensor | None = None) -> Tensor:
-        if previous is None:
-            return 0 * path.sum((-2, -1))
-        _check_path(previous, path, "previous path")
-        rows = torch.arange(path.shape[-2], device=path.device) + executed.long()
-        waypoints = previous[rows.clamp(0, len(previous) - 1)]
-        counts = (rows < len(previous)) & ~waypoints.isnan().any(-1)
-        gaps: Tensor = (path - waypoints.nan_to_num()).norm(dim=-1) * counts
-        return gaps.sum(-1) / counts.sum().clamp_min(1)
-
-
-def _check_path(other: Tensor, path: Tensor, name: str) -> None:
-    if other.ndim != 2 or other.shape[1] != path.shape[-1] or not len(other):
-        raise InputError(
-            f"The {name} must have shape (K, {path.shape[-1]}), but has {tuple(other.shape)}. "
-            "For a batch, pass ls.per_robot(paths)."
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        source, context = self.sources.get("previous"), level.context
+        if isinstance(source, FromContext):
+            source = context.entries[source.key] if context.has(source, level.owner) else None
+        previous = (
+            np.zeros((1, 0, level.dimensions))
+            if source is None
+            else _other_path(self, "previous", level)
         )
+        # With `steps`, the first waypoint that is scored is a later one of the previous plan too.
+        return _off_previous, (
+            previous,
+            self.need("executed", context, level.owner) + level.first - 1,
+        )
+
+
+def _other_path(cost: KernelCost, name: str, level: Level) -> Floats:
+    other, dimensions = cost.need(name, level.context, level.owner), level.dimensions
+    if other.ndim != 3 or other.shape[2] != dimensions or not other.size:
+        raise InputError(
+            f"{level.owner}: the {name} path must have shape (K, {dimensions}), but has "
+            f"{other.shape[1:]}. For a batch, pass ls.per_robot(paths)."
+        )
+    return other
+
+
+@inner
+def _off_reference(
+    points: Floats,
+    times: Floats,
+    target: float,
+    gradient: Floats,
+    corners: Floats,
+    point: Record,
+    probe: Record,
+) -> tuple[float, float]:
+    """`point` is an obstacle at zero, from which each piece of the polyline is seen in turn."""
+    start, travel, normal, mean = probe["start"], probe["travel"], probe["normal"], 0.0
+    for row in range(len(points)):
+        least = np.inf
+        for corner in range(max(len(corners) - 1, 1)):
+            following = min(corner + 1, len(corners) - 1)
+            for axis in range(points.shape[1]):
+                start[axis] = corners[corner, axis] - points[row, axis]
+                travel[axis] = corners[following, axis] - corners[corner, axis]
+            distance = ball_contact(point, probe)[0]
+            if distance < least:
+                least = distance
+                for axis in range(points.shape[1]):
+                    gradient[row, axis] = -normal[axis] / len(points) if least > 1e-12 else 0.0
+        mean += least / len(points)
+    return mean, mean
+
+
+@inner
+def _off_previous(
+    points: Floats,
+    times: Floats,
+    target: float,
+    gradient: Floats,
+    previous: Floats,
+    executed: float,
+) -> tuple[float, float]:
+    skipped, total, count = int(min(executed, len(previous))), 0.0, 0
+    for row in range(min(len(points), len(previous) - skipped)):
+        squared = 0.0
+        for axis in range(points.shape[1]):
+            squared += (points[row, axis] - previous[skipped + row, axis]) ** 2
+        distance = np.sqrt(squared)
+        if not np.isnan(distance):
+            total, count = total + distance, count + 1
+            for axis in range(points.shape[1] if distance > 0 else 0):
+                gradient[row, axis] = (points[row, axis] - previous[skipped + row, axis]) / distance
+    for row in range(len(points)):
+        for axis in range(points.shape[1]):
+            gradient[row, axis] /= max(count, 1)
+    return total / max(count, 1), total / max(count, 1)

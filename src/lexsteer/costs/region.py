@@ -1,56 +1,91 @@
 """The base of costs on a region: a map, some shapes, or both."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from operator import methodcaller
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
 from lexsteer.core import checks
-from lexsteer.core.arrays import to_numpy
-from lexsteer.core.context import TIMES, Arguments, Context, FromContext
-from lexsteer.core.cost import GuidedCost
+from lexsteer.core.arrays import Flags, Floats, Records
+from lexsteer.core.context import Argument, Context, FromContext
+from lexsteer.core.cost import KernelCost, Level
 from lexsteer.core.errors import InputError
-from lexsteer.costs.contact import FAR, Contact, Stretches
-from lexsteer.costs.maps import bind_map, check_map, grid_in, map_contact
-from lexsteer.costs.segments import clock_of
-from lexsteer.costs.shapes import ARGUMENT_NAMES, HALF_SPACES, KINDS, SPHERES, ShapeKind
+from lexsteer.core.part import refuse_non_finite
+from lexsteer.costs.maps import check_map, grid_of
+from lexsteer.fields.grid import Stack
 from lexsteer.fields.occupancy import OccupancyMap
 from lexsteer.fields.volume import Volume
+from lexsteer.geometry.obstacles import SHAPES, Obstacles
+from lexsteer.geometry.shape import GRID, Shape, obstacle_type
 
+MAX_CAPACITY = 10_000_000
+_MOST_SAMPLES = 10_000
 _MAPS = (OccupancyMap, Volume)
 
+RegionMap: TypeAlias = OccupancyMap | Volume | Stack | FromContext
+Table: TypeAlias = Argument | Sequence[Mapping[str, Any]] | None
 
-class RegionCost(GuidedCost):
-    """A cost on the union of a map and some shapes. Each kind of shape is a table of rows.
 
-    Args:
-        map: An `ls.fields.OccupancyMap`, a stack of them, or an `ls.FromContext`. It is looked up
-            by the path's first two coordinates. An `ls.fields.Volume` serves too, by all three.
-        samples: Into how many parts each stretch between two waypoints is cut to look the map
-            up. Parts longer than a cell are judged on the safe side.
+class Shapes(TypedDict, total=False):
+    """The keywords for shapes. Each kind is a table with one row for each shape.
+
+    Attributes:
         spheres: Rows of centre and radius, or a list of `{"center", "radius"}`.
         boxes: Axis-aligned; rows of low and high corner, or a list of `{"low", "high"}`.
         half_spaces: Rows of a point on the plane and its normal, which points out of the region,
             or a list of `{"point", "normal"}`.
         points: A point cloud `(K, D)`.
-        sphere_mask: `(K,)`, true for the rows that count; so too `box_mask`, `half_space_mask`
-            and `point_mask`. With a mask, a list from the context can change its length and keep
-            its shape, so that nothing is recompiled.
-        capacity: Does that for you: each table is padded to this many rows, and more are refused.
-        sphere_velocities: `(K, D)`, for each second; so too for the other kinds. Each waypoint
-            then meets the shapes where they will be at its time, which the decoder gives.
+        sphere_mask: `(K,)`, true for the rows that count; so too for the other kinds.
+        sphere_velocities: `(K, D)`, for each second; so too for the other kinds. The path then
+            meets the shapes where they will be at its times, which the decoder gives.
     """
 
-    takes_lead_in = True
+    spheres: Table
+    sphere_mask: Argument | None
+    sphere_velocities: Argument | None
+    boxes: Table
+    box_mask: Argument | None
+    box_velocities: Argument | None
+    half_spaces: Table
+    half_space_mask: Argument | None
+    half_space_velocities: Argument | None
+    points: Table
+    point_mask: Argument | None
+    point_velocities: Argument | None
+
+
+ARGUMENT_NAMES = list(Shapes.__annotations__)
+
+
+class _Rows(NamedTuple):
+    """The shapes of one kind. Each array has a first axis for the robots."""
+
+    rows: Floats  # (K, W); those that do not count hold ones
+    counts: Flags | None  # (K,)
+    velocities: Floats | None  # (K, D)
+
+
+class RegionCost(KernelCost):
+    """A cost on the union of a map and some shapes.
+
+    Args:
+        map: An `ls.fields.OccupancyMap`, a stack of them, or an `ls.FromContext`. It is looked up
+            by the path's first two coordinates. An `ls.fields.Volume` serves too, by all three.
+        samples: A map is looked up in every cell that matters, and in at least this many places
+            between two waypoints.
+        capacity: The most rows that a table may have. A longer one is refused.
+        shapes: See `Shapes`.
+    """
+
+    target: float | None = 0.0
+    takes_lead_in = has_guide = True
     reads_obstacles = False
     """Whether unknown cells and places off the map are in the region, unless the map says."""
 
     def __init__(
         self,
-        map: object,
+        map: RegionMap | None,
         samples: int,
         capacity: int | None,
         shapes: Mapping[str, object],
@@ -61,90 +96,140 @@ class RegionCost(GuidedCost):
             raise InputError(
                 f"{name} has no argument {unknown[0]!r}. Its shapes are {ARGUMENT_NAMES}."
             )
-        tables = {kind.name: kind.as_rows(shapes.get(kind.name)) for kind in KINDS}
-        for kind in KINDS:
-            if shapes.get(kind.velocities_name) is not None:
-                if tables[kind.name] is None:
-                    raise InputError(f"{name} has {kind.velocities_name}, but no {kind.name}.")
-                arguments[TIMES] = FromContext(TIMES)
-        self.capacity = (
-            capacity if capacity is None else checks.whole_number(capacity, "capacity", least=1)
-        )
-        super().__init__(**{**shapes, **tables, **arguments})
-        self.map, self.samples = map, checks.whole_number(samples, "samples", least=1)
+        tables = {kind.name: kind.as_rows(shapes.get(kind.name)) for kind in SHAPES}
+        self._kinds = [kind for kind in SHAPES if tables[kind.name] is not None]
+        for kind in SHAPES:
+            for other in _companions(kind):
+                if shapes.get(other) is not None and kind not in self._kinds:
+                    raise InputError(f"{name} has {other}, but no {kind.name}.")
         if map is not None:
             check_map(map, _MAPS, name)
-        elif not any(kind.name in self.sources for kind in KINDS):
+        elif not self._kinds:
             raise InputError(f"{name} has no region. Pass a map, or shapes such as spheres.")
-        spheres, planes = (self.sources.get(kind.name) for kind in (SPHERES, HALF_SPACES))
-        if isinstance(spheres, Tensor) and spheres.numel() and (spheres[..., -1] < 0).any():
-            raise InputError("A sphere's radius is negative. Rows are the centre, then the radius.")
-        if (
-            isinstance(planes, Tensor)
-            and planes.numel()
-            and not planes.chunk(2, -1)[-1].any(-1).all()
-        ):
-            raise InputError("A half-space's normal is zero. Rows are a point, then the normal.")
+        self.map = map
+        self.samples = checks.whole_number(samples, "samples", least=1, most=_MOST_SAMPLES)
+        if capacity is not None:
+            checks.whole_number(capacity, "capacity", least=1, most=MAX_CAPACITY)
+        self.capacity = capacity
+        self._moves = any(shapes.get(_companions(kind)[1]) is not None for kind in SHAPES)
+        # Tables that never change are laid out once for each number of dimensions.
+        is_fixed = not any(isinstance(value, FromContext) for value in shapes.values())
+        self._laid_out: dict[int, Records] | None = {} if is_fixed else None
+        super().__init__(**{**shapes, **tables, **arguments})
+        list(self.known_shapes(Context(None, None), 0))  # This refuses faulty constants now.
 
-    def bind(self, owner: str, context: Context) -> Arguments:
-        arguments = super().bind(owner, context)
-        for kind in KINDS if self.capacity else ():
-            kind.fill_up(arguments, self.capacity or 0)
-        if self.map is not None:
-            recipe = methodcaller("region", as_obstacles=self.reads_obstacles)
-            bind_map(arguments, self.map, _MAPS, recipe, context)
-        return arguments
+    def check(self, name: str, values: Floats, label: str) -> None:
+        # Rows that are masked out may hold anything, so tables are checked with their masks.
+        if name not in ARGUMENT_NAMES or name.endswith("_mask"):
+            super().check(name, values, label)
 
-    def known_shapes(self, context: Context, robot: int) -> dict[str, NDArray[np.float64]]:
-        """For drawing: one robot's rows that count, of each kind of shape that `context` gives."""
-        arguments, shapes = self.known_arguments(context, robot), {}
-        for kind in _kinds_in(arguments):
-            rows = np.atleast_2d(to_numpy(arguments[kind.name]))
-            mask = arguments.get(kind.mask_name)
-            shapes[kind.name] = rows if mask is None else rows[to_numpy(mask) != 0]
-        return shapes
+    def stands_until(self, level: Level) -> Floats:
+        """Until when the robot stays at the path's end, which matters only if shapes move."""
+        if self._moves:
+            level.need_times()
+        return level.stands_until if self._moves and level.stands_until is not None else np.zeros(1)
 
-    def contacts(
-        self, stretches: Stretches, arguments: Mapping[str, Tensor], *, detours: bool = False
-    ) -> list[Contact]:
-        """The stretches' contacts with each kind of shape; with `detours`, the ways round them."""
-        found = []
-        if "cells" in arguments and not detours:
-            grid = grid_in(arguments, len(stretches.starts))
-            found.append(map_contact(grid, stretches, self.samples))
-        for kind in _kinds_in(arguments):
-            measure = kind.detour if detours else kind.surface
-            if measure is not None:
-                found.append(
-                    measure.nearest(stretches, kind.table(arguments, len(stretches.starts)))
+    def obstacles(self, level: Level, dimensions: int) -> Obstacles:
+        """The region in this call."""
+        table = (self._laid_out or {}).get(dimensions)
+        if table is None:
+            table = self._lay_out(level.context, level.owner, dimensions)
+            if self._laid_out is not None:
+                self._laid_out[dimensions] = table
+        if self.map is None:
+            return Obstacles(table, None, None)
+        recipe = methodcaller("region", as_obstacles=self.reads_obstacles)
+        return Obstacles(table, *grid_of(self.map, _MAPS, recipe, level, dimensions))
+
+    def known_shapes(self, context: Context, robot: int) -> Iterator[tuple[Shape, Floats]]:
+        """Each kind of shape that `context` gives, with one robot's rows that count."""
+        for kind in self._kinds:
+            sources = [self.sources.get(name) for name in (kind.name, *_companions(kind))]
+            if all(s.key in context.entries for s in sources if isinstance(s, FromContext)):
+                table = self._rows_of(kind, context, type(self).__name__, None)
+                rows = table.rows[robot % len(table.rows)]
+                yield (
+                    kind,
+                    rows if table.counts is None else rows[table.counts[robot % len(table.counts)]],
                 )
-        return found
 
-    def clock(self, points: Tensor, arguments: Mapping[str, Tensor]) -> Tensor | None:
-        """When `points` are reached `(..., P)`, if any shape moves."""
-        return clock_of(points, arguments) if self.takes_times else None
+    def _lay_out(self, context: Context, owner: str, dimensions: int) -> Records:
+        tables = [self._rows_of(kind, context, owner, dimensions) for kind in self._kinds]
+        robots = max(
+            (len(array) for table in tables for array in table if array is not None), default=1
+        )
+        first = int(self.map is not None)
+        count = first + sum(table.rows.shape[1] for table in tables)
+        obstacles = np.zeros((robots, count), obstacle_type(dimensions))
+        obstacles["low"], obstacles["high"], obstacles["code"] = -np.inf, np.inf, GRID
+        for kind, (rows, counts, velocities) in zip(self._kinds, tables, strict=True):
+            if not rows.size:
+                continue
+            own, first = obstacles[:, first : first + rows.shape[1]], first + rows.shape[1]
+            kind.write(rows, dimensions, own)
+            own["code"] = kind.code if counts is None else kind.code * counts
+            own["others"][:, 0] = kind.is_one_body * (rows.shape[1] - 1)
+            if velocities is not None:
+                own["velocity"][..., :dimensions] = velocities
+                own["speed"] = np.linalg.norm(velocities, axis=-1)
+        return obstacles
 
-    def distance_to(
-        self, points: Tensor, arguments: Mapping[str, Tensor], clock: Tensor | None
-    ) -> Tensor:
-        """The signed distance `(..., P)` from `points` `(..., P, D)` to the region at `clock`."""
-        columns = points.flatten(0, -2).T.contiguous()[:, None]
-        least = FAR + 0 * columns[0, 0]
-        if "cells" in arguments:
-            least = grid_in(arguments, len(columns)).tracked(points).flatten()
-        for kind in _kinds_in(arguments):
-            rows, counts, velocities = kind.table(arguments, len(columns))
-            relative = columns
-            if velocities is not None and clock is not None:
-                relative = (
-                    columns - velocities.T[..., None] * clock.expand(points.shape[:-1]).flatten()
+    def _rows_of(self, kind: Shape, context: Context, owner: str, dimensions: int | None) -> _Rows:
+        """One kind's arguments, checked; also against the path's `dimensions`, if those are known."""
+        mask_name, velocities_name = _companions(kind)
+        rows = self.need(kind.name, context, owner)
+        mask, velocities = (self.read(name, context, owner) for name in _companions(kind))
+        source = self.sources[kind.name]
+        origin = (
+            f", from the context entry {source.key!r}," if isinstance(source, FromContext) else ""
+        )
+        label, shape = f"{owner}: {kind.name}{origin}", rows.shape[1:]
+        if not rows.size:
+            return _Rows(rows.reshape(len(rows), 0, 0), None, None)
+        if len(shape) not in (1, 2) or (dimensions and shape[-1] != kind.width(dimensions)):
+            wanted = (
+                f"(K, {kind.width(dimensions)}) for a path in {dimensions} dimensions"
+                if dimensions
+                else "(K, W)"
+            )
+            raise InputError(
+                f"{label} must have shape {wanted}, but have {shape}. Check the decoder's dims; "
+                "for a batch, use ls.per_robot."
+            )
+        rows = rows.reshape(len(rows), -1, shape[-1])
+        count, counts = rows.shape[1], None
+        if self.capacity is not None and count > self.capacity:
+            raise InputError(
+                f"{owner} has a capacity of {self.capacity} {kind.name}, but got a table of "
+                f"shape {shape}. Raise the capacity, or leave it out."
+            )
+        if velocities is not None:
+            width = dimensions or velocities.shape[-1]
+            if velocities.shape[-1] != width or velocities[0].size != count * width:
+                raise InputError(
+                    f"{owner}: {velocities_name} must have shape ({count}, {dimensions or 'D'}), one row "
+                    f"for each of the {kind.name}, but have {velocities.shape[1:]}."
                 )
-            distances = kind.distance(relative, rows.T.contiguous()[..., None])
-            if counts is not None:
-                distances = torch.where(counts[:, None], distances, FAR)
-            least = least.minimum(distances.amin(0))
-        return least.view(points.shape[:-1])
+            velocities = velocities.reshape(len(velocities), count, width)
+        if mask is not None:
+            if mask.shape[1:] != (count,):
+                raise InputError(
+                    f"{owner}: {mask_name} must have one flag for each of the {count} "
+                    f"{kind.name}, but has shape {mask.shape[1:]}."
+                )
+            counts = mask != 0
+            rows = np.where(counts[..., None], rows, 1.0)
+            velocities = (
+                None if velocities is None else np.where(counts[..., None], velocities, 0.0)
+            )
+        refuse_non_finite(rows, label)
+        if velocities is not None:
+            refuse_non_finite(velocities, f"{owner}: {velocities_name}")
+        if fault := kind.fault(rows.reshape(-1, shape[-1])):
+            raise InputError(f"{label} cannot be used: {fault}.")
+        return _Rows(rows, counts, velocities)
 
 
-def _kinds_in(arguments: Mapping[str, Tensor]) -> list[ShapeKind]:
-    return [kind for kind in KINDS if kind.name in arguments and arguments[kind.name].numel()]
+def _companions(kind: Shape) -> tuple[str, str]:
+    """The keywords for a kind's mask and its velocities."""
+    return f"{kind.singular}_mask", f"{kind.singular}_velocities"

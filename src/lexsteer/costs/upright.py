@@ -1,13 +1,18 @@
 """Keeping what the hand holds upright."""
 
-import torch
-from torch import Tensor
+import math
+from typing import Any
 
-from lexsteer.core.cost import GuidedCost, joint_guide
+import numpy as np
+
+from lexsteer.core.arrays import Floats
+from lexsteer.core.context import Argument
+from lexsteer.core.cost import KernelCost, Level, Score, guide_of_worst
 from lexsteer.core.errors import InputError
+from lexsteer.core.kernels import inner
 
 
-class Upright(GuidedCost):
+class Upright(KernelCost):
     """The greatest tilt beyond `max_tilt`, in radians. Its target is 0.
 
     It reads the decoder's "rotation" `(..., T, 3, 3)`, from the tip's frame to the workspace's.
@@ -17,23 +22,58 @@ class Upright(GuidedCost):
         up: That direction in the workspace.
     """
 
-    reads = "rotation"
+    target: float | None = 0.0
+    reads, has_guide, waypoint_axes = "rotation", True, 2
+    single = non_negative = ("max_tilt",)
 
     def __init__(
-        self, axis: object = (0, 0, 1), *, max_tilt: object = 0.0, up: object = (0, 0, 1)
+        self, axis: Argument = (0, 0, 1), *, max_tilt: Argument = 0.0, up: Argument = (0, 0, 1)
     ) -> None:
         super().__init__(axis=axis, max_tilt=max_tilt, up=up)
-        for name in ("axis", "up"):
-            vector = self.sources[name]
-            if isinstance(vector, Tensor) and (vector.shape != (3,) or not vector.any()):
-                raise InputError(f"Upright's {name} must be a direction (x, y, z), not all zero.")
 
-    def cost_and_guide(
-        self, path: Tensor, /, target: Tensor, axis: Tensor, max_tilt: Tensor, up: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        if path.ndim < 3 or path.shape[-2:] != (3, 3):
-            raise InputError('Upright needs rotations (T, 3, 3). Put it on="rotation".')
-        pointing, up = (path * (axis / axis.norm())).sum(-1), up / up.norm()
+    def check(self, name: str, values: Floats, label: str) -> None:
+        super().check(name, values, label)
+        if name != "max_tilt" and (values.shape[1:] != (3,) or not values.any(axis=1).all()):
+            raise InputError(f"{label} must be a direction (x, y, z), not all zero.")
+
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        if level.output.shape != (3, 3):
+            raise InputError(f'{level.owner} needs rotations (T, 3, 3). Put it on="rotation".')
+        axis, up, max_tilt = (
+            self.need(name, level.context, level.owner) for name in ("axis", "up", "max_tilt")
+        )
+        axis, up = (vector / np.linalg.norm(vector, axis=1, keepdims=True) for vector in (axis, up))
+        return _tilt, (axis, up, max_tilt)
+
+
+@inner
+def _tilt(
+    rotations: Floats,
+    times: Floats,
+    target: float,
+    gradient: Floats,
+    axis: Floats,
+    up: Floats,
+    max_tilt: float,
+) -> tuple[float, float]:
+    excess, slopes, worst = np.empty(len(rotations)), np.zeros((len(rotations), 3)), -np.inf
+    for row in range(len(rotations)):
+        apart = together = 0.0
+        for i in range(3):
+            for j in range(3):
+                slopes[row, i] += rotations[row, 3 * i + j] * axis[j]
+            apart, together = (
+                apart + (slopes[row, i] - up[i]) ** 2,
+                together + (slopes[row, i] + up[i]) ** 2,
+            )
         # Unlike an arccosine, this keeps its precision and its slope near zero.
-        tilts = 2 * torch.atan2((pointing - up).norm(dim=-1), (pointing + up).norm(dim=-1))
-        return (tilts - max_tilt).amax(-1), joint_guide(tilts - max_tilt, target)
+        excess[row] = 2 * math.atan2(math.sqrt(apart), math.sqrt(together)) - max_tilt
+        worst, scale = max(worst, excess[row]), math.sqrt(apart * together) * (apart + together) / 2
+        for i in range(3):
+            pull = together * (slopes[row, i] - up[i]) - apart * (slopes[row, i] + up[i])
+            slopes[row, i] = pull / scale if scale > 0 else 0.0
+    guide = guide_of_worst(excess, target)
+    for row in range(len(rotations)):
+        for index in range(9):
+            gradient[row, index] = excess[row] * slopes[row, index // 3] * axis[index % 3]
+    return worst, guide

@@ -1,166 +1,124 @@
-"""What the position decoders share: which numbers are read, their units, and their frame."""
+"""The kernels of decoders that are linear: scale some channels, turn them, delay them, sum them.
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+Rows of a path `(1 + T', D)` come after the robot's present position.
+"""
 
-import torch
-from torch import Tensor
+import math
+from typing import NamedTuple
 
-from lexsteer.core import checks
-from lexsteer.core.context import Arguments, FromContext
-from lexsteer.core.decoder import LinearDecoder, check_origin
-from lexsteer.core.errors import InputError
+import numpy as np
 
-HEADING = FromContext("heading", required=False)
-"""The robot's yaw in radians, counter-clockwise from the workspace's x axis."""
+from lexsteer.core.arrays import Floats, Indices, Records
+from lexsteer.core.kernels import inline, kernel
+
+AXIS = np.dtype(
+    [
+        ("is_summed", np.int64),  # whether each row is a change
+        ("scale", np.float64),
+        ("offset", np.float64),
+        ("origin", np.float64),  # added to the whole path
+        ("gain", np.float64),
+    ]
+)
 
 
-class ChannelDecoder(LinearDecoder):
-    """Reads some rows and channels of a chunk as vectors: `offset + scale * action`.
+class Channels(NamedTuple):
+    """How D axes are read from a chunk. Arrays have an axis for the robots, except `lag`."""
 
-    Subclasses say how those vectors, turned by the heading, make a path.
+    axes: Records  # (D,) of `AXIS`
+    headings: Floats  # ()
+    lag: Floats  # (order, D): how much of each earlier displacement carries on
+    motion: Floats  # (order, D): those before the first row, the latest first
+
+
+@kernel
+def read_channels(
+    live: Indices,
+    chunks: Floats,
+    is_change: bool,
+    paths: Floats,
+    axes: Records,
+    headings: Floats,
+    lag: Floats,
+    motion: Floats,
+) -> None:
+    """The `paths` `(M, G, 1 + T', D)` of `chunks` `(M, G, T', D)`, or how far a change moves them."""
+    count, whole, rows = len(chunks), 0.0 if is_change else 1.0, paths.shape[2] - 1
+    for m in live:
+        own, past = axes[m * len(axes) // count], motion[m * len(motion) // count]
+        for level in range(chunks.shape[1]):
+            chunk, path = chunks[m, level], paths[m, level, 1:]
+            for d in range(len(own)):
+                scale, offset = own[d]["scale"], whole * own[d]["offset"]
+                for row in range(rows):
+                    path[row, d] = offset + scale * chunk[row, d]
+            _turn(path, headings[m * len(headings) // count])
+            for d in range(len(own)):
+                for row in range(rows if len(lag) else 0):
+                    step = own[d]["gain"] * path[row, d]
+                    for back in range(len(lag)):
+                        step += lag[back, d] * (
+                            path[row - 1 - back, d] if back < row else whole * past[back - row, d]
+                        )
+                    path[row, d] = step
+                origin, total = whole * own[d]["origin"], 0.0
+                if own[d]["is_summed"]:
+                    for row in range(rows):
+                        total += path[row, d]
+                        path[row, d] = origin + total
+                else:
+                    for row in range(rows):
+                        path[row, d] += origin
+
+
+@kernel
+def write_channels(
+    live: Indices,
+    vectors: Floats,
+    is_gradient: bool,
+    chunks: Floats,
+    axes: Records,
+    headings: Floats,
+    lag: Floats,
+    motion: Floats,
+) -> None:
+    """From `vectors` `(M, 1 + T', D)` at the waypoints to `chunks` `(M, T', D)`.
+
+    A gradient by the path becomes one by the actions. Otherwise a move of the path becomes the
+    change of the actions that makes it.
     """
-
-    def __init__(
-        self,
-        scale: object,
-        offset: object,
-        dims: Sequence[int] | None,
-        rows: slice | None,
-        limits: tuple[object, object] | None,
-        rest: Mapping[int, float] | None,
-        **arguments: object,
-    ) -> None:
-        super().__init__(limits=limits, scale=scale, offset=offset, **arguments)
-        if isinstance(self.sources["scale"], Tensor) and not self.sources["scale"].all():
-            raise InputError("scale must not be zero. Leave a channel out of dims to ignore it.")
-        if dims is not None:
-            listed = dims if hasattr(dims, "__iter__") else ()
-            dims = tuple(checks.whole_number(dim, "Each of dims", least=0) for dim in listed)
-            if not dims or len(set(dims)) < len(dims):
-                raise InputError("dims must list each channel to read once, like dims=(0, 1).")
-        self.dims = dims
-        rows = slice(None) if rows is None else rows
-        checks.row_range(rows, "rows")
-        self.rows = (rows.start, rows.stop)
-        self.rest = {
-            checks.whole_number(channel, "A channel in rest", least=0): checks.finite_number(
-                value, "A value in rest"
-            )
-            for channel, value in (rest or {}).items()
-        }
-
-    def resting_vector(self, vectors: Tensor, /, **arguments: Tensor) -> Tensor:
-        """The vector `(D,)`, in physical units, that every row has when the robot stands still."""
-        return vectors.new_zeros(vectors.shape[-1])
-
-    def path_shape(self, rows: int, channels: int) -> tuple[int, int]:
-        return len(range(rows)[slice(*self.rows)]), len(self.dims or range(channels))
-
-    def bounds(self, rows: int, channels: int) -> Tensor | None:
-        read = super().bounds(*self.path_shape(rows, channels))
-        if read is None:
-            return None
-        unlimited = torch.tensor([-torch.inf, torch.inf], dtype=read.dtype)[:, None, None]
-        return self.write(unlimited.expand(2, rows, channels), read)
-
-    def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
-        rows, channels = chunk_shape
-        waypoints, dimensions = self.path_shape(rows, channels)
-        if (highest := max([*(self.dims or ()), *self.rest, 0])) >= channels:
-            raise InputError(
-                f"The decoder names channel {highest}, but the actions have only {channels}. "
-                "Check dims and rest; channels count from 0."
-            )
-        if waypoints == 0:
-            raise InputError(f"rows={slice(*self.rows)} leaves none of the chunk's {rows} rows.")
-        for name in ("scale", "offset"):
-            if arguments.shape(name) not in (None, (), (1,), (dimensions,)):
-                raise InputError(
-                    f"The decoder's {name} has shape {arguments.shape(name)}, but it reads "
-                    f"{dimensions} channels. Give one number, or one for each channel in dims."
-                )
-        heading = arguments.shape("heading")
-        if heading is not None and (heading not in ((), (1,)) or dimensions < 2):
-            raise InputError(
-                f"The heading must be one angle, for a path of at least two dimensions, but has "
-                f"shape {heading} for {dimensions}. For a batch, pass ls.per_robot(headings)."
-            )
-        check_origin(arguments, dimensions, required=False)
-
-    def knows_position(self, arguments: Arguments) -> bool:
-        return True
-
-    def position(self, actions: Tensor, /, **arguments: Tensor) -> Tensor:
-        first = self.read(actions)[..., :1, :]
-        origin = (
-            arguments["origin"].to(first.dtype) if "origin" in arguments else first.new_zeros(())
-        )
-        return origin.expand_as(first)
-
-    def hold(self, actions: Tensor, /, **arguments: Tensor) -> Tensor:
-        vectors = self.read(actions)
-        resting = self.resting_vector(vectors, **arguments) - arguments.get("offset", 0.0)
-        # Rows that are not read stand still too, in case they are executed after all.
-        still = self._write_channels(actions, (resting / arguments["scale"]).to(actions.dtype))
-        for channel, value in self.rest.items():
-            still[..., channel] = value
-        return still
-
-    def read(self, actions: Tensor) -> Tensor:
-        """The rows and channels `(..., T', D)` that this decoder reads, still normalised."""
-        rows = actions if self.rows == (None, None) else actions[..., slice(*self.rows), :]
-        return rows if self.dims is None else rows[..., self._channels]
-
-    def write(self, actions: Tensor, values: Tensor) -> Tensor:
-        """A copy of `actions` with `values` `(..., T', D)` in the places that are read."""
-        if self.rows == (None, None):
-            return self._write_channels(actions, values)
-        first, last, _ = slice(*self.rows).indices(actions.shape[-2])
-        middle = self._write_channels(actions[..., first:last, :], values)
-        return torch.cat([actions[..., :first, :], middle, actions[..., last:, :]], dim=-2)
-
-    def vectors(self, actions: Tensor, arguments: Mapping[str, Tensor]) -> Tensor:
-        """What `actions` say, in physical units along the workspace's axes: `(..., T', D)`."""
-        vectors = self.read(actions) * arguments["scale"]
-        if "offset" in arguments:
-            vectors = vectors + arguments["offset"]
-        return _turned(vectors, arguments.get("heading"), 1)
-
-    def vector_offset(self, action_offset: Tensor, arguments: Mapping[str, Tensor]) -> Tensor:
-        """The linear part of `vectors`."""
-        return _turned(self.read(action_offset) * arguments["scale"], arguments.get("heading"), 1)
-
-    def offset_for(self, vector_offset: Tensor, arguments: Mapping[str, Tensor]) -> Tensor:
-        """The inverse of `vector_offset`, in the shape of `arguments["like"]`."""
-        values = _turned(vector_offset, arguments.get("heading"), -1) / arguments["scale"]
-        reads_all = self.dims is None and self.rows == (None, None)
-        return values if reads_all else self.write(torch.zeros_like(arguments["like"]), values)
-
-    @property
-    def _channels(self) -> Any:
-        """An index for `dims`; a slice where one serves, since that copies nothing."""
-        assert self.dims is not None
-        first, last = self.dims[0], self.dims[-1] + 1
-        return slice(first, last) if self.dims == tuple(range(first, last)) else list(self.dims)
-
-    def _write_channels(self, actions: Tensor, values: Tensor) -> Tensor:
-        dims = self.dims or tuple(range(actions.shape[-1]))
-        values = values.expand(*actions.shape[:-1], len(dims))
-        if dims == tuple(range(actions.shape[-1])):
-            return values.clone()
-        columns = [
-            values[..., dims.index(channel)] if channel in dims else actions[..., channel]
-            for channel in range(actions.shape[-1])
-        ]
-        return torch.stack(columns, dim=-1)
+    count, rows = len(chunks), vectors.shape[1] - 1
+    steps = np.empty((rows, vectors.shape[2]))
+    for m in live:
+        own, given, chunk = axes[m * len(axes) // count], vectors[m, 1:], chunks[m]
+        for d in range(len(own)):
+            carry, summed, gain = 0.0, own[d]["is_summed"], own[d]["gain"]
+            if is_gradient:
+                for row in range(rows - 1, -1, -1):
+                    steps[np.uint64(row), d] = carry = given[np.uint64(row), d] + (
+                        carry if summed else 0.0
+                    )
+            else:
+                for row in range(rows):
+                    steps[row, d], carry = given[row, d] - carry, given[row, d] if summed else 0.0
+            for row in range(rows - 1 if len(lag) else -1, -1, -1):
+                for back in range(min(len(lag), row)):
+                    if is_gradient:
+                        steps[row - 1 - back, d] += lag[back, d] * steps[row, d]
+                    else:
+                        steps[row, d] -= lag[back, d] * steps[row - 1 - back, d]
+                steps[row, d] *= gain if is_gradient else 1 / gain
+        _turn(steps, -headings[m * len(headings) // count])
+        for d in range(len(own)):
+            scale = own[d]["scale"] if is_gradient else 1 / own[d]["scale"]
+            for row in range(rows):
+                chunk[row, d] = scale * steps[row, d]
 
 
-def _turned(vectors: Tensor, heading: Tensor | None, sense: int) -> Tensor:
-    """`vectors` `(..., D)` turned about the z axis by `sense * heading`."""
-    if heading is None:
-        return vectors
-    angle = heading.to(vectors.dtype)
-    cos, sin = angle.cos(), sense * angle.sin()
-    x, y = vectors[..., :1], vectors[..., 1:2]
-    return torch.cat([cos * x - sin * y, sin * x + cos * y, vectors[..., 2:]], dim=-1)
+@inline
+def _turn(vectors: Floats, angle: float) -> None:
+    if angle != 0:
+        cos, sin = math.cos(angle), math.sin(angle)
+        for row in range(len(vectors)):
+            x, y = vectors[row, 0], vectors[row, 1]
+            vectors[row, 0], vectors[row, 1] = cos * x - sin * y, sin * x + cos * y

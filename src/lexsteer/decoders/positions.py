@@ -1,17 +1,96 @@
 """Decoders for actions that are positions, or changes of position."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, TypedDict
 
-import torch
-from torch import Tensor
-from torch.nn.functional import pad
+import numpy as np
+from typing_extensions import Unpack
 
 from lexsteer.core import checks
-from lexsteer.core.context import Arguments
-from lexsteer.core.decoder import ORIGIN, check_origin
-from lexsteer.core.ops import running_sum
-from lexsteer.decoders.channels import HEADING, ChannelDecoder
+from lexsteer.core.arrays import Floats, Indices, Numbers
+from lexsteer.core.context import HEADING, ORIGIN, Argument
+from lexsteer.core.decoder import OWNER, Decoder, Decoding, Output, Request
+from lexsteer.core.errors import InputError
+from lexsteer.decoders.channels import AXIS, Channels, read_channels, write_channels
+from lexsteer.decoders.rest import Rest, rest_arguments
+
+
+class Reading(TypedDict, total=False):
+    """The keywords that say how a chunk is read.
+
+    Attributes:
+        offset: What a zero action stands for, such as the data set's mean.
+        dims: The channels that make the path; None is all. The others are never edited.
+        rows: The rows that will be executed; None is all. The others are never edited or scored.
+        limits: `(low, high)` of the channels in `dims`, in the actions' own units.
+        rest: `{channel: value}` for each unread channel when the robot holds still: `{2: 0.0}` for
+            a yaw rate, or `{6: ls.FromContext("gripper")}` for a gripper's present command. Such an
+            entry may be a whole row of actions.
+        origin: The robot's position `(D,)`: the context's "origin" by default.
+        heading: The robot's yaw in radians, which turns the first two channels: the context's
+            "heading" by default, or else zero. Pass None for actions along the workspace's axes.
+        rate: The control rate, in rows for each second. It gives each waypoint a time.
+        speed: In its place, the speed at which a tracker drives along the path.
+        look_ahead: With `speed`, a shorter path stands at its end until this many seconds: 3.
+    """
+
+    offset: Argument | None
+    dims: Sequence[int] | None
+    rows: slice | None
+    limits: tuple[Numbers, Numbers] | None
+    rest: Mapping[int, Argument] | None
+    origin: Argument | None
+    heading: Argument | None
+    rate: Argument | None
+    speed: Argument | None
+    look_ahead: Argument | None
+
+
+class ChannelDecoder(Decoder):
+    """Reads some rows and channels of a chunk as vectors: `offset + scale * action`."""
+
+    is_summed = True
+    """Whether each row is a change from the one before."""
+    is_from_robot = True
+    """Whether rows are seen from the robot, whose position is then zero unless it is given."""
+
+    def __init__(self, scale: Argument, reading: Reading, **arguments: Argument | None) -> None:
+        if unknown := sorted(reading.keys() - Reading.__annotations__.keys()):
+            checks.one_of(
+                unknown[0], f"A keyword of {type(self).__name__}", Reading.__annotations__
+            )
+        dims, rows = reading.get("dims"), reading.get("rows") or slice(None)
+        if dims is not None:
+            listed = dims if hasattr(dims, "__iter__") else ()
+            dims = tuple(checks.whole_number(dim, "Each of dims", least=0) for dim in listed)
+            if not dims or len(set(dims)) < len(dims):
+                raise InputError("dims must list each channel to read once, like dims=(0, 1).")
+        checks.row_range(rows, "rows")
+        self.dims, self.rows = dims, rows
+        super().__init__(
+            limits=reading.get("limits"),
+            rate=reading.get("rate"),
+            speed=reading.get("speed"),
+            look_ahead=reading.get("look_ahead"),
+            scale=scale,
+            offset=reading.get("offset"),
+            origin=reading.get("origin", ORIGIN),
+            heading=reading.get("heading", HEADING) if self.is_from_robot else None,
+            **rest_arguments(reading.get("rest")),
+            **arguments,
+        )
+
+    def check(self, name: str, values: Floats, label: str) -> None:
+        super().check(name, values, label)
+        if name == "scale" and not values.all():
+            raise InputError("scale must not be zero. Leave a channel out of dims to ignore it.")
+
+    def bind(self, request: Request) -> Decoding:
+        return _ChannelDecoding(self, request)
+
+    def delays(self, request: Request, dimensions: int) -> tuple[Floats | float, Floats, Floats]:
+        """The gain, and the `lag` and `motion` of `Channels`."""
+        return 1.0, np.zeros((0, dimensions)), np.zeros((1, 0, dimensions))
 
 
 class Deltas(ChannelDecoder):
@@ -19,56 +98,11 @@ class Deltas(ChannelDecoder):
 
     Args:
         scale: Workspace units for each unit of action: one number, or one for each of `dims`.
-        offset: The displacement of a zero action, such as the data set's mean.
-        dims: The channels that hold the displacement; None is all. The others are never edited.
-        rows: The rows that will be executed; None is all. The others are never edited or scored.
-        limits: `(low, high)` of the channels in `dims`, in the actions' own units.
-        rest: `{channel: value}` for unread channels when the robot holds still, such as
-            `{2: 0.0}` for a yaw rate. Channels not named keep the policy's values.
-        origin: The robot's position `(D,)`: the context's "origin" by default, or else zero.
-        heading: The robot's yaw in radians, which turns the first two channels: the context's
-            "heading" by default, or else zero. Pass None for actions along the workspace's axes.
-        rate: The control rate, in rows for each second. It gives each waypoint a time.
-        speed: In its place, the speed at which a tracker drives along the path.
+        **reading: See `Reading`.
     """
 
-    def __init__(
-        self,
-        scale: object = 1.0,
-        *,
-        offset: object = None,
-        dims: Sequence[int] | None = None,
-        rows: slice | None = None,
-        limits: tuple[object, object] | None = None,
-        rest: Mapping[int, float] | None = None,
-        origin: object = ORIGIN,
-        heading: object = HEADING,
-        rate: object = None,
-        speed: object = None,
-    ) -> None:
-        super().__init__(
-            scale,
-            offset,
-            dims,
-            rows,
-            limits,
-            rest,
-            origin=origin,
-            heading=heading,
-            rate=rate,
-            speed=speed,
-        )
-
-    def compute(self, actions: Tensor, /, **arguments: Tensor) -> Tensor:
-        path = running_sum(self.vectors(actions, arguments))
-        return path + arguments["origin"] if "origin" in arguments else path
-
-    def path_offset(self, action_offset: Tensor, /, **arguments: Tensor) -> Tensor:
-        return running_sum(self.vector_offset(action_offset, arguments))
-
-    def action_offset(self, path_offset: Tensor, /, **arguments: Tensor) -> Tensor:
-        steps = path_offset - pad(path_offset, (0, 0, 1, -1))
-        return self.offset_for(steps, arguments)
+    def __init__(self, scale: Argument = 1.0, **reading: Unpack[Reading]) -> None:
+        super().__init__(scale, reading)
 
 
 class Absolute(ChannelDecoder):
@@ -76,63 +110,110 @@ class Absolute(ChannelDecoder):
 
     Args:
         scale: Workspace units for each unit of action: one number, or one for each of `dims`.
-        offset: The waypoint of a zero action, such as the data set's mean.
-        frame: "world" if waypoints are in the workspace's frame. "robot" if they are relative
-            to the robot's `origin` and `heading`.
-        origin: The robot's position `(D,)`: the context's "origin" by default. In the world
-            frame, costs use it to look at the way to the first waypoint, and holding needs it.
-        heading: As in `Deltas`; used in the robot frame only.
-        dims: As in `Deltas`, like `rows`, `limits`, `rest`, `rate` and `speed`.
+        frame: "robot" if waypoints are relative to the robot's `origin` and `heading`, and "world"
+            if they are in the workspace's frame. There, costs use the origin to look at the way to
+            the first waypoint, and holding needs it.
+        **reading: See `Reading`.
     """
+
+    is_summed = False
 
     def __init__(
         self,
-        scale: object = 1.0,
+        scale: Argument = 1.0,
         *,
-        offset: object = None,
         frame: Literal["world", "robot"] = "world",
-        dims: Sequence[int] | None = None,
-        rows: slice | None = None,
-        limits: tuple[object, object] | None = None,
-        rest: Mapping[int, float] | None = None,
-        origin: object = ORIGIN,
-        heading: object = HEADING,
-        rate: object = None,
-        speed: object = None,
+        **reading: Unpack[Reading],
     ) -> None:
         checks.one_of(frame, "frame", ("world", "robot"))
-        self.is_relative = frame == "robot"
-        heading = heading if self.is_relative else None
-        super().__init__(
-            scale,
-            offset,
-            dims,
-            rows,
-            limits,
-            rest,
-            origin=origin,
-            heading=heading,
-            rate=rate,
-            speed=speed,
+        self.is_from_robot = frame == "robot"
+        super().__init__(scale, reading)
+
+
+class _ChannelDecoding(Decoding):
+    is_invertible = True
+
+    def __init__(self, decoder: ChannelDecoder, request: Request) -> None:
+        count, rows, channels = request.candidates.shape
+        dims = decoder.dims or range(channels)
+        if max(dims) >= channels:
+            raise InputError(
+                f"The decoder names channel {max(dims)}, but the actions have only {channels}. "
+                "Check dims; channels count from 0."
+            )
+        if not range(rows)[decoder.rows]:
+            raise InputError(f"rows={decoder.rows} leaves none of the chunk's {rows} rows.")
+        super().__init__(request, range(rows)[decoder.rows], dims)
+        scale, offset, origin, heading = _checked_arguments(decoder, request, len(dims))
+        self._rest = Rest(decoder, request.context, channels, dims, request.must_hold)
+        self._decoder, self._origin, self.is_relative = decoder, origin, decoder.is_summed
+
+        gain, lag, motion = decoder.delays(request, len(dims))
+        axes = np.zeros(
+            (max(len(scale), len(offset), len(origin) if origin is not None else 1), len(dims)),
+            AXIS,
         )
+        axes["is_summed"], axes["gain"] = decoder.is_summed, gain
+        axes["scale"], axes["offset"] = scale, offset
+        path = np.zeros((count, 1 + len(self.rows), len(dims)))
+        if origin is not None:
+            axes["origin"] = origin if decoder.is_from_robot else 0.0
+            path[:, 0] = origin.repeat(count // len(origin), axis=0)
+        self._channels = Channels(axes, heading, lag, motion)
+        self._decoding = (self.actions[:, None], False, path[:, None], *self._channels)
+        self.outputs = {
+            "path": Output(path, (len(dims),), decoder.is_from_robot or origin is not None)
+        }
+        if (limits := decoder.bounds(len(dims))) is not None:
+            self.bounds = limits[None]
 
-    def check(self, chunk_shape: torch.Size, arguments: Arguments, *, must_hold: bool) -> None:
-        super().check(chunk_shape, arguments, must_hold=must_hold)
-        dimensions = self.path_shape(*chunk_shape)[1]
-        check_origin(arguments, dimensions, required=must_hold and not self.is_relative)
+    def decode(self, live: Indices) -> None:
+        read_channels(live, *self._decoding)
 
-    def compute(self, actions: Tensor, /, **arguments: Tensor) -> Tensor:
-        path = self.vectors(actions, arguments)
-        return path + arguments["origin"] if self.is_relative and "origin" in arguments else path
+    def pull_back(self, live: Indices, name: str, gradient: Floats, into: Floats) -> None:
+        write_channels(live, gradient, True, into, *self._channels)
 
-    def knows_position(self, arguments: Arguments) -> bool:
-        return self.is_relative or arguments.shape("origin") is not None
+    def movement(self, live: Indices, directions: Floats, moves: Floats) -> None:
+        read_channels(live, directions, True, moves, *self._channels)
 
-    def path_offset(self, action_offset: Tensor, /, **arguments: Tensor) -> Tensor:
-        return self.vector_offset(action_offset, arguments)
+    def to_actions(self, live: Indices, path_offset: Floats, offset: Floats) -> None:
+        write_channels(live, path_offset, False, offset, *self._channels)
 
-    def action_offset(self, path_offset: Tensor, /, **arguments: Tensor) -> Tensor:
-        return self.offset_for(path_offset, arguments)
+    def hold(self, chunks: Floats, frozen_rows: int) -> Floats:
+        axes, decoder = self._channels.axes, self._decoder
+        place = 0.0 if decoder.is_from_robot or self._origin is None else self._origin
+        still = (place - axes["offset"]) / axes["scale"]
+        is_position = not decoder.is_summed and frozen_rows > self.rows.start
+        read = {channel: (still[:, d], is_position) for d, channel in enumerate(self.channels)}
+        # Rows that are not read stand still too, in case they are executed after all.
+        return self._rest.apply(chunks, frozen_rows, read)
 
-    def resting_vector(self, vectors: Tensor, /, **arguments: Tensor) -> Tensor:
-        return vectors.new_zeros(vectors.shape[-1]) if self.is_relative else arguments["origin"]
+
+def _checked_arguments(
+    decoder: ChannelDecoder, request: Request, dimensions: int
+) -> tuple[Floats, Floats, Floats | None, Floats]:
+    """The scale, offset, origin and heading, each with an axis for the robots."""
+    context, units = request.context, []
+    for name in ("scale", "offset"):
+        values = decoder.read(name, context, OWNER)
+        if values is not None and values.shape[1:] not in ((), (1,), (dimensions,)):
+            raise InputError(
+                f"The decoder's {name} has shape {values.shape[1:]}, but it reads {dimensions} "
+                "channels. Give one number, or one for each channel in dims."
+            )
+        units.append(np.zeros((1, 1)) if values is None else values.reshape(len(values), -1))
+    origin = decoder.read("origin", context, OWNER)
+    if origin is None and request.must_hold and not decoder.is_from_robot:
+        raise InputError(
+            'on_violation="hold" needs to know where the robot is, since the actions are '
+            'absolute. Pass context={"origin": position}.'
+        )
+    if origin is not None and origin.shape[1:] != (dimensions,):
+        raise InputError(
+            f"The origin must be one point of shape ({dimensions},), but has shape "
+            f"{origin.shape[1:]}. For a batch, pass ls.per_robot(origins)."
+        )
+    heading = decoder.read("heading", context, OWNER)
+    if heading is not None and dimensions < 2:
+        raise InputError("A heading turns a path of two dimensions or more. Leave it out.")
+    return units[0], units[1], origin, np.zeros(1) if heading is None else heading

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from lexsteer.fields.lookup import Grid, Pose, Voxels
+from lexsteer.geometry.grids import Grid, Pose
 
 MAX_REACH = 120  # Twice its square still fits 16 bits.
 _DEEPEST_VOXELS = 10
@@ -70,7 +70,7 @@ class VoxelDistance:
         np.minimum(distances, self.max_distance, out=distances)
         np.negative(distances, out=distances, where=solid)
         low = [corner - 2 * resolution for corner in origin]
-        return Voxels.of_distances(distances, resolution, low)
+        return Grid.of_voxels(distances, resolution, low, self.max_distance)
 
 
 def squared_distances(seeds: NDArray[np.bool_], reach: int) -> NDArray[np.int16]:

@@ -1,19 +1,24 @@
-"""What all maps and fields share: a place in the world, updates, and tensors made on demand."""
+"""What all maps and fields share: a place in the world, updates, and grids made on demand."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+import copy
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+from typing_extensions import Self
 
 from lexsteer.core import checks
-from lexsteer.core.arrays import Array, to_tensor, working_dtype
+from lexsteer.core.arrays import Array, Floats, Record, Records, to_tensor
+from lexsteer.core.bridge import Pullback, through_kernel
+from lexsteer.core.context import Changing
 from lexsteer.core.errors import InputError
-from lexsteer.fields.lookup import Grid, Pose
+from lexsteer.core.kernels import kernel
+from lexsteer.geometry.grids import Cells, Grid, Pose, look_up, to_cells, to_workspace
 
 MAX_CELLS = 8192 * 8192
 
@@ -21,7 +26,7 @@ Recipe = Callable[[NDArray[Any], float, Pose], Grid]
 """Makes a grid from cells, their resolution and their origin. Equal recipes share the result."""
 
 
-class Field(ABC):
+class Field(Changing):
     """Cells `(H, W)` that give a value at every point. Row 0 is at the bottom; columns run along x.
 
     Attributes:
@@ -31,6 +36,8 @@ class Field(ABC):
     """
 
     DIMENSIONS: ClassVar[int] = 2
+    _snapshot: Any = None
+    _is_snapshot = False
 
     def __init__(
         self, cells: Array, resolution: float, origin: Iterable[float] = (0, 0, 0)
@@ -50,17 +57,27 @@ class Field(ABC):
         """Replace the cells, and move the map if `origin` is given. Every cost on it follows.
 
         What costs need from the map is worked out here, not in the next control step, and they
-        see the old map until it is ready. With the same shape, nothing is recompiled.
+        see the old map until it is ready.
         """
+        if self._is_snapshot:
+            raise InputError("This is the map as one decision saw it. Update the original.")
         pose = self.origin if origin is None else _checked_pose(origin)
         state = _State(self._checked_cells(cells), self.resolution, pose)
-        for recipe, device in list(self._state.grids):
-            state.grid(recipe, device)
-        self._state = state
+        for recipe in list(self._state.grids):
+            state.grid(recipe)
+        self._state, self._snapshot = state, None
 
-    def grid(self, recipe: Recipe, device: torch.device) -> Grid:
-        """What `recipe` makes of the cells, on `device`. It is kept, and made again at updates."""
-        return self._state.grid(recipe, device)
+    def snapshot(self) -> Self:
+        """The map as it is now. It shares the cells, and is one object until the next update."""
+        known: Self | None = self if self._is_snapshot else self._snapshot
+        if known is None or known._state is not self._state:
+            known = copy.copy(self)
+            known._snapshot, known._is_snapshot, self._snapshot = None, True, known
+        return known
+
+    def grid(self, recipe: Recipe) -> Grid:
+        """What `recipe` makes of the cells. It is kept, and made again at updates."""
+        return self._state.grid(recipe)
 
     @property
     @abstractmethod
@@ -69,11 +86,9 @@ class Field(ABC):
 
     def __call__(self, points: Array) -> Tensor:
         """The values `(...)` at `points` `(..., 2)`, with a gradient. For costs of your own."""
-        tensor = points if isinstance(points, Tensor) else to_tensor(points, "points")
-        tensor = tensor.to(working_dtype(tensor.dtype))
-        return self.grid(self.recipe, tensor.device).to(tensor.device, tensor.dtype).tracked(tensor)
+        return through_kernel(partial(_values_at, self.grid(self.recipe)), points, axes=1)[0]
 
-    def marked_cells(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def marked_cells(self) -> tuple[Floats, Floats]:
         """For drawing: the centres `(K, 2)` of the cells above zero, and their shades up to 1."""
         rows, columns = np.nonzero(self.cells > 0)
         x, y, yaw = self.origin
@@ -101,6 +116,15 @@ class Field(ABC):
         converted.flags.writeable = False
         return converted
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The grids were made from the settings as they were, so a new value would be ignored.
+        if "_state" in vars(self) and not name.startswith("_"):
+            raise AttributeError(
+                f"A {type(self).__name__}'s {name} cannot be assigned. Call update for new cells, "
+                "or make a new one."
+            )
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
         sizes = self.cells.shape[::-1] if self.DIMENSIONS == 2 else self.cells.shape
         return (
@@ -108,21 +132,25 @@ class Field(ABC):
         )
 
 
-class Stack:
+class Stack(Changing):
     """One map for each robot of a batch. Make one with `stack`."""
 
     def __init__(self, maps: tuple[Field, ...]) -> None:
         self.maps = maps
-        self._stacked: dict[Hashable, tuple[list[Grid], Grid]] = {}
+        self._joined: dict[tuple[Recipe, ...], tuple[list[Grid], Grid]] = {}
 
-    def grid(self, key: Hashable, grids: list[Grid]) -> Grid:
-        """The maps' `grids` with a leading B, stacked again only after one was updated."""
-        old, stacked = self._stacked.get(key, ([], None))
-        if stacked is None or any(new is not kept for new, kept in zip(grids, old, strict=True)):
-            cells = pad_sequence([grid.cells.T for grid in grids], batch_first=True).mT.contiguous()
-            stacked = Grid(cells, torch.stack([grid.frame for grid in grids]))
-            self._stacked[key] = (grids, stacked)
-        return stacked
+    def snapshot(self) -> "Stack":
+        other = copy.copy(self)
+        other.maps = tuple(member.snapshot() for member in self.maps)
+        return other
+
+    def grid(self, recipes: tuple[Recipe, ...]) -> Grid:
+        """What each map's recipe makes of it, joined again only after one was updated."""
+        grids = [member.grid(recipe) for member, recipe in zip(self.maps, recipes, strict=True)]
+        old, joined = self._joined.get(recipes, ([], None))
+        if joined is None or any(new is not kept for new, kept in zip(grids, old, strict=True)):
+            self._joined[recipes] = (grids, joined := Grid.joined(grids))
+        return joined
 
 
 def stack(maps: Iterable[Field]) -> Stack:
@@ -137,7 +165,7 @@ def stack(maps: Iterable[Field]) -> Stack:
 
 def refuse_large(shape: tuple[int, ...]) -> None:
     """Refuse a field of more than `MAX_CELLS`, before it is made."""
-    if np.prod(shape, dtype=float) > MAX_CELLS:
+    if math.prod(shape) > MAX_CELLS:
         raise InputError(
             f"A map of {' x '.join(map(str, shape))} cells is over the limit of {MAX_CELLS:,}. "
             "Crop it, or use a coarser resolution."
@@ -149,15 +177,38 @@ class _State:
 
     def __init__(self, cells: NDArray[Any], resolution: float, origin: Pose) -> None:
         self.cells, self.resolution, self.origin = cells, resolution, origin
-        self.grids: dict[tuple[Recipe, torch.device], Grid] = {}
+        self.grids: dict[Recipe, Grid] = {}
 
-    def grid(self, recipe: Recipe, device: torch.device) -> Grid:
-        if (recipe, device) not in self.grids:
-            with torch.inference_mode(False):
-                self.grids[recipe, device] = recipe(self.cells, self.resolution, self.origin).to(
-                    device
-                )
-        return self.grids[recipe, device]
+    def grid(self, recipe: Recipe) -> Grid:
+        if (grid := self.grids.get(recipe)) is None:
+            grid = self.grids[recipe] = recipe(self.cells, self.resolution, self.origin)
+        return grid
+
+
+def _values_at(grid: Grid, points: Floats) -> tuple[list[Floats], Pullback]:
+    if points.shape[1] < (needed := grid.frames["dimensions"][0]):
+        raise InputError(
+            f"This map needs points in {needed} dimensions, but got {points.shape[1]}."
+        )
+    values, slopes = np.empty(len(points)), np.zeros((len(points), max(points.shape[1], 3)))
+    _look_up_all(grid.cells, grid.frames, points, values, slopes)
+    return [values], lambda gradients: gradients[0].reshape(-1, 1) * slopes[:, : points.shape[1]]
+
+
+@kernel
+def _look_up_all(
+    cells: Cells, frames: Records, points: Floats, values: Floats, slopes: Floats
+) -> None:
+    frame: Record = frames[0]
+    for row in range(len(points)):
+        x, y, z = (
+            points[row, 0],
+            points[row, 1],
+            points[row, 2] if frame["dimensions"] == 3 else 0.0,
+        )
+        value, slope = look_up(cells, frame, to_cells(frame, x, y, z))
+        values[row] = np.nan if np.isnan(x + y + z) else value
+        slopes[row, 0], slopes[row, 1], slopes[row, 2] = to_workspace(frame, slope)
 
 
 def _checked_pose(origin: Iterable[float]) -> Pose:

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
+from typing_extensions import Self
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Array
 from lexsteer.core.errors import InputError
 from lexsteer.fields.distance import signed_distance
 from lexsteer.fields.grid import Field, Recipe
-from lexsteer.fields.lookup import Grid, Pose
 from lexsteer.fields.occupancy import OCCUPIED, OccupancyMap
+from lexsteer.geometry.grids import Grid, Pose
 
 _MAX_LEVELS = 9
 _FFT_NOISE = 1e-5  # of the greatest risk

@@ -1,18 +1,24 @@
 """The paper's priorities for navigation, with its tolerances."""
 
-from torch import Tensor
+from typing import Any
 
-from lexsteer.core.context import Arguments, Context
-from lexsteer.core.cost import Cost
+from lexsteer.core.arrays import Floats, Record
+from lexsteer.core.context import FromContext
+from lexsteer.core.cost import KernelCost, Level, Score
+from lexsteer.core.kernels import inner
 from lexsteer.core.objective import Objective
 from lexsteer.costs import FootprintRisk
-from lexsteer.costs.maps import bind_map, grid_in
+from lexsteer.costs.maps import grid_of
+from lexsteer.fields.grid import Stack
 from lexsteer.fields.risk import RiskField
+from lexsteer.geometry.grids import Cells, in_plane, to_cells, to_workspace
 
 PROGRESS_TOLERANCE = 1.5
 
 
-def paper_objectives(feasibility: object, preference: object) -> list[Objective]:
+def paper_objectives(
+    feasibility: RiskField | Stack | FromContext, preference: RiskField | Stack | FromContext
+) -> list[Objective]:
     """Feasibility above preference, each the footprint's risk on an `ls.fields.RiskField`.
 
     The preference has no discount: with one, the best plan puts off a lawn that it must cross, at
@@ -24,17 +30,22 @@ def paper_objectives(feasibility: object, preference: object) -> list[Objective]
     ]
 
 
-class ValueAtEnd(Cost):
+class ValueAtEnd(KernelCost):
     """A field's value at the last waypoint."""
 
     def __init__(self, field: RiskField) -> None:
-        super().__init__()
         self.field = field
+        super().__init__()
 
-    def bind(self, owner: str, context: Context) -> Arguments:
-        arguments = super().bind(owner, context)
-        bind_map(arguments, self.field, RiskField, lambda field: field.recipe, context)
-        return arguments
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        grid = grid_of(self.field, (RiskField,), lambda own: own.recipe, level, level.dimensions)
+        return _value_at_end, grid
 
-    def compute(self, path: Tensor, /, **arguments: Tensor) -> Tensor:
-        return grid_in(arguments, path.shape[-1]).tracked(path[..., -1, :])
+
+@inner
+def _value_at_end(
+    points: Floats, times: Floats, target: float, gradient: Floats, cells: Cells, frame: Record
+) -> tuple[float, float]:
+    value, slope = in_plane(cells, frame, to_cells(frame, points[-1, 0], points[-1, 1], 0.0), 0)
+    gradient[-1, 0], gradient[-1, 1], _ = to_workspace(frame, slope)
+    return value, value

@@ -31,7 +31,6 @@ class Delivery(Task):
     episodes = 60
     tuning_episodes = 7
     tuning_reference = "unsteered"
-    compiles_by_default = True
 
     def __init__(self) -> None:
         self.network = policy.DeliveryPolicy.load(policy.WEIGHTS, policy.ARCHITECTURE)

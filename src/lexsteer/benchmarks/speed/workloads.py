@@ -9,6 +9,7 @@ from torch import Tensor
 
 import lexsteer as ls
 from lexsteer.benchmarks.speed import textbook
+from lexsteer.benchmarks.speed.robots import seven_joints
 
 CANDIDATES = 16
 WAYPOINTS = 24
@@ -18,17 +19,20 @@ _CONTROL_POINTS = 7
 _ACTION_SCALE = 0.25
 _MAP_CELLS = 200
 _RESOLUTION = 0.1
+_HAND_ROWS, _ARM_ROWS, _BOXES = 50, 32, 10
+
+
+Decide = Callable[[int], object]
+"""Makes one decision, in the scene with a given number."""
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Ways to make one decision in the scene with a given number, and to update its map."""
+    """Ways to decide. The first is the textbook loop, against which the others are measured."""
 
     description: str
-    textbook: Callable[[int], object]
-    eager: Callable[[int], object]
-    compiled: Callable[[int], object]
-    map_update: Callable[[int], object] | None = None
+    contenders: dict[str, Decide]
+    map_update: Decide | None = None
 
 
 def cheap_costs(scenes: int, generator: torch.Generator, device: torch.device) -> Workload:
@@ -58,7 +62,7 @@ def cheap_costs(scenes: int, generator: torch.Generator, device: torch.device) -
             max_step=MAX_STEP,
         )
 
-    def by_engine(compile: bool) -> Callable[[int], object]:
+    def by_lexsteer(compile: bool) -> Decide:
         objectives = [
             ls.Objective("obstacles", obstacles, target=0.0, tolerance=0.001),
             ls.Objective("smoothness", smoothness),
@@ -70,7 +74,8 @@ def cheap_costs(scenes: int, generator: torch.Generator, device: torch.device) -
         f"{CANDIDATES} candidates, {WAYPOINTS} waypoints, {ITERATIONS} iterations, "
         "two cheap user-written costs"
     )
-    return Workload(description, by_textbook, by_engine(False), by_engine(True))
+    contenders = {"default": by_lexsteer(False), "compile=True": by_lexsteer(True)}
+    return Workload(description, {"textbook": by_textbook, **contenders})
 
 
 def paper(scenes: int, generator: torch.Generator, device: torch.device) -> Workload:
@@ -104,31 +109,74 @@ def paper(scenes: int, generator: torch.Generator, device: torch.device) -> Work
         )
         return chosen.diff(dim=0, prepend=path[0, :1]) / _ACTION_SCALE
 
-    def by_engine(compile: bool) -> Callable[[int], object]:
-        objectives = [
-            ls.Objective(name, ls.costs.FootprintRisk(field), tolerance=tolerance)
-            for name, field, tolerance in zip(("steps", "lawn"), fields, tolerances, strict=True)
-        ]
-        steerer = ls.Steerer(
-            objectives,
-            max_step=MAX_STEP,
-            decoder=ls.decoders.Deltas(_ACTION_SCALE),
-            edit=ls.edits.Spline(_CONTROL_POINTS),
-            iterations=ITERATIONS,
-            compile=compile,
-        )
-        return lambda scene: steerer.steer(actions[scene])
-
+    objectives = [
+        ls.Objective(name, ls.costs.FootprintRisk(field), tolerance=tolerance)
+        for name, field, tolerance in zip(("steps", "lawn"), fields, tolerances, strict=True)
+    ]
+    steerer = ls.Steerer(
+        objectives,
+        max_step=MAX_STEP,
+        decoder=ls.decoders.Deltas(_ACTION_SCALE),
+        edit=ls.edits.Spline(_CONTROL_POINTS),
+        iterations=ITERATIONS,
+    )
     description = (
         f"{CANDIDATES} candidates, {WAYPOINTS} waypoints, {_CONTROL_POINTS} control points, "
         f"{ITERATIONS} iterations, two footprint risks on {_MAP_CELLS} x {_MAP_CELLS} grids"
     )
+    contenders = {"textbook": by_textbook, "default": lambda scene: steerer.steer(actions[scene])}
+    return Workload(description, contenders, lambda _: fields[0].update(risks))
+
+
+def hand(scenes: int, generator: torch.Generator, device: torch.device) -> Workload:
+    """An end effector's chunk as a vision-language-action model gives it, on its way past a ball."""
+    noise = torch.randn(scenes, CANDIDATES, _HAND_ROWS, 7, generator=generator)
+    actions = (0.5 * torch.eye(7)[0] + 0.1 * noise + 0.03 * noise.cumsum(-2)).to(device)
+    balls = torch.tensor([0.15, 0, 0, 0.05]) + 0.01 * torch.randn(scenes, 1, 4, generator=generator)
+    clear = ls.costs.Clearance(spheres=ls.FromContext("balls"), radius=0.01)
+    steerer = ls.Steerer(
+        [ls.Objective("ball", clear), ls.Objective("smooth", ls.costs.Smoothness())],
+        max_step=0.01,
+        decoder=ls.decoders.Deltas(0.012, dims=(0, 1, 2), limits=(-1, 1)),
+        iterations=ITERATIONS,
+    )
+    return _beside_the_papers_textbook(
+        f"{CANDIDATES} candidates, {_HAND_ROWS} rows of 7 with limits, one sphere above smoothness",
+        lambda scene: steerer.steer(actions[scene], context={"balls": balls[scene]}),
+        paper(scenes, generator, device),
+    )
+
+
+def arm(scenes: int, generator: torch.Generator, device: torch.device) -> Workload:
+    """A whole arm that swings through clutter. Smoothness keeps every candidate busy to the end."""
+    along = torch.linspace(0, 1, _ARM_ROWS + 1)[1:, None]
+    start, swing = torch.tensor([-1.0, 0.3, 0, -1.8, 0, 2.1, 0]), 2 * torch.eye(7)[0]
+    sines = torch.sin(torch.pi * torch.arange(1, 4) * along) / torch.arange(1, 4) ** 1.5
+    bends = sines @ (0.3 * torch.randn(scenes, CANDIDATES, 3, 7, generator=generator))
+    actions = (start + along * swing + bends).to(device)
+    low, high = torch.tensor([[0.35, -0.4, 0.0], [0.9, 0.4, 0.9]])
+    centres = torch.lerp(low, high, torch.rand(scenes, _BOXES, 3, generator=generator))
+    halves = 0.02 + 0.06 * torch.rand(scenes, _BOXES, 3, generator=generator)
+    boxes = torch.cat([centres - halves, centres + halves], dim=-1)
+    objectives = [
+        ls.Objective("boxes", ls.costs.Clearance(boxes=ls.FromContext("boxes"), radius=0.01)),
+        ls.Objective("smooth", ls.costs.Smoothness(), on="joints"),
+    ]
+    steerer = ls.Steerer(objectives, max_step=0.03, decoder=seven_joints(), iterations=ITERATIONS)
+    return _beside_the_papers_textbook(
+        f"{CANDIDATES} candidates, {_ARM_ROWS} rows, 7 joints, 56 spheres swept past {_BOXES} "
+        "boxes, above smoothness",
+        lambda scene: steerer.steer(
+            actions[scene], context={"boxes": boxes[scene], "state": start}
+        ),
+        paper(scenes, generator, device),
+    )
+
+
+def _beside_the_papers_textbook(description: str, decide: Decide, papers: Workload) -> Workload:
     return Workload(
-        description,
-        by_textbook,
-        by_engine(False),
-        by_engine(True),
-        lambda _: fields[0].update(risks),
+        f"{description}; the textbook loop runs the paper's workload",
+        {"textbook": papers.contenders["textbook"], "default": decide},
     )
 
 
@@ -145,4 +193,4 @@ def _displacements(scenes: int, generator: torch.Generator) -> Tensor:
     return torch.tensor([0.22, 0.0]) + 0.01 * noise.cumsum(-2) * torch.tensor([0.3, 1.0])
 
 
-WORKLOADS = {"cheap": cheap_costs, "paper": paper}
+WORKLOADS = {"paper": paper, "hand": hand, "arm": arm, "cheap": cheap_costs}

@@ -33,20 +33,17 @@ def objectives(units: Sequence[float] = (1.0, 1.0, 1.0)) -> list[ls.Objective]:
 
 
 class _InOtherUnits(ls.costs.GuidedCost):
-    """A built-in cost, and its guide if it has one, times a factor."""
+    """A built-in cost, and its guide, times a factor."""
 
     takes_lead_in = True
 
-    def __init__(self, cost: ls.costs.Cost, factor: float) -> None:
-        super().__init__(**cost.sources, factor=factor)
-        self.cost = cost
+    def __init__(self, cost: Any, factor: float) -> None:
+        self.cost, self.factor = cost, factor
         self.target = None if cost.target is None else factor * cost.target
+        super().__init__(walls=ls.FromContext("walls"), lawns=ls.FromContext("lawns"))
 
     def cost_and_guide(
-        self, path: Tensor, /, target: Tensor, factor: Tensor, **arguments: Any
+        self, path: Tensor, /, target: Tensor, **arguments: Any
     ) -> tuple[Tensor, Tensor]:
-        if isinstance(self.cost, ls.costs.GuidedCost):
-            cost, guide = self.cost.cost_and_guide(path, target=target / factor, **arguments)
-        else:
-            cost = guide = self.cost.compute(path, **arguments)
-        return factor * cost, factor * guide
+        cost, guide = self.cost.cost_and_guide(path, target / self.factor, **arguments)
+        return self.factor * cost, self.factor * guide

@@ -1,1 +1,0 @@
-"""The compiled path: the same engine, traced into one graph and built as C++."""

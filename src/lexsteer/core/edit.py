@@ -1,0 +1,226 @@
+"""What the loop needs from an edit: the direction in which each gradient may move a candidate.
+
+Gradients are restricted before a rule combines them. Any step that the rule finds is then allowed
+as it stands, and keeps the decrease that the rule worked out.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from lexsteer.core.arrays import Flags, Floats, Indices
+from lexsteer.core.kernels import inline, kernel
+
+_STOPPED = 1e-3  # of a path's longest tangent
+_ROUNDING = 4e-6  # of a tangent's direction, for a path in float32
+
+
+class Layout(NamedTuple):
+    """What an edit needs to know about one call."""
+
+    rows: int  # that the decoder reads
+    frozen_rows: int  # of those
+    dimensions: int | None  # of the path, if the decoder can map it back to actions
+    knows_position: bool
+    is_relative: bool  # whether each row is a change
+
+    def movable(self, *, on_path: bool) -> range:
+        """The rows that may be edited: of the chunk, or of the path, whose row 0 is the robot."""
+        return range(self.frozen_rows + on_path, self.rows + on_path)
+
+    @property
+    def has_anchor(self) -> bool:
+        """Whether a known point, which cannot move, comes just before the movable rows."""
+        return self.knows_position or self.frozen_rows > 0
+
+
+class Subspace(NamedTuple):
+    """An edit, laid out for R rows. Rows of piece q are moved by the control points q to q + 3.
+
+    A gradient g gives the direction `free` g + B P B' g, where B is the basis, and P takes out
+    what runs along the path if the edit is `perpendicular`.
+    """
+
+    on_path: bool  # whether the rows are waypoints; otherwise they are the actions
+    free: Floats  # (R,): how far each row may also move on its own
+    pieces: Indices = np.zeros(1, np.int64)  # (Q + 1,): the first row of each, and the end
+    basis: Floats = np.zeros((0, 4))  # (R, 4): each row's weights on its piece's control points
+    perpendicular: bool = False
+    to_fit: Floats | None = None  # (R, R): from a path to what must be added to get its fit
+
+
+class Edit(ABC):
+    """The base of `Smooth`, `Direct` and `Spline`."""
+
+    @abstractmethod
+    def subspace(self, layout: Layout) -> Subspace:
+        """The directions that this edit allows."""
+
+    def freedom(self, layout: Layout, paths: Floats, max_step: float) -> Floats:
+        """`(M,)`: a factor on the subspace's `free`, for each of `paths` `(M, 1 + T', W)`."""
+        return np.ones(len(paths))
+
+
+@kernel
+def find_directions(
+    live: Indices,
+    gradients: Floats,
+    paths: Floats,
+    first_known: int,
+    free: Floats,
+    freedom: Floats,
+    pieces: Indices,
+    basis: Floats,
+    perpendicular: bool,
+    blocked: Flags,
+    pulls: Floats,
+    tangents: Floats,
+    directions: Floats,
+    gram: Floats,
+    turn: Floats,
+) -> None:
+    """From `gradients` `(G, M, R C)`, replace a `Point`'s `directions`, `gram` and `turn`.
+
+    `paths` `(M, R C)` and `free` `(R C,)` are flat too. `blocked` is as `block_at_limits` leaves
+    it, or empty. `pulls` and `tangents` `(C, Q + 3)` are room to work.
+    """
+    for m in live:
+        has_tangents, is_blocked = not perpendicular, blocked.shape[1] > 0 and blocked[m, -1]
+        for level in range(len(gradients)):
+            gradient, direction = gradients[level, m], directions[m, level]
+            size = dot(gradient, gradient)
+            for index in range(len(gradient) if is_blocked or not size < np.inf else 0):
+                if not abs(gradient[index]) < np.inf or (is_blocked and blocked[m, index]):
+                    gradient[index] = 0.0
+            agreement, old_size = dot(gradient, direction), gram[m, level, level]
+            if size != 0 and not has_tangents:
+                _find_tangents(paths[m], first_known, pieces, basis, direction, tangents)
+                has_tangents = True
+            for index in range(len(direction)):
+                direction[index] = freedom[m] * free[index] * gradient[index]
+            if size != 0 and len(pieces) > 1:
+                _gather(gradient, pieces, basis, pulls)
+                if perpendicular:
+                    _keep_across(pulls, tangents)
+                _scatter(pulls, pieces, basis, direction)
+            for index in range(len(direction) if is_blocked else 0):
+                direction[index] = 0.0 if blocked[m, index] else direction[index]
+            for other in range(level + 1):
+                gram[m, level, other] = gram[m, other, level] = dot(gradient, directions[m, other])
+            scale = np.sqrt(old_size) * np.sqrt(gram[m, level, level])
+            turn[m, level] = agreement / scale if scale > 0 else 0.0
+
+
+@inline
+def dot(left: Floats, right: Floats) -> float:
+    """The dot product of two vectors."""
+    total = 0.0
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total
+
+
+@inline
+def _gather(vector: Floats, pieces: Indices, basis: Floats, controls: Floats) -> None:
+    """`controls` `(C, Q + 3)` = B' `vector`."""
+    channels = np.uint64(len(controls))
+    for channel in range(channels):
+        a = b = c = 0.0
+        for piece in range(len(pieces) - 1):
+            d, row, end = 0.0, np.uint64(pieces[piece]), np.uint64(pieces[piece + 1])
+            while row < end:
+                value = vector[row * channels + channel]
+                a, b = a + basis[row, 0] * value, b + basis[row, 1] * value
+                c, d = c + basis[row, 2] * value, d + basis[row, 3] * value
+                row += np.uint64(1)
+            controls[channel, piece], a, b, c = a, b, c, d
+        controls[channel, -3], controls[channel, -2], controls[channel, -1] = a, b, c
+
+
+@inline
+def _scatter(controls: Floats, pieces: Indices, basis: Floats, vector: Floats) -> None:
+    """`vector` += B `controls`."""
+    channels = np.uint64(len(controls))
+    for channel in range(channels):
+        b, c, d = controls[channel, 0], controls[channel, 1], controls[channel, 2]
+        for piece in range(len(pieces) - 1):
+            a, b, c, d = b, c, d, controls[channel, piece + 3]
+            row, end = np.uint64(pieces[piece]), np.uint64(pieces[piece + 1])
+            while row < end:
+                near = basis[row, 0] * a + basis[row, 1] * b + basis[row, 2] * c + basis[row, 3] * d
+                vector[row * channels + channel] += near
+                row += np.uint64(1)
+
+
+@inline
+def _keep_across(pulls: Floats, tangents: Floats) -> None:
+    for control in range(pulls.shape[1]):
+        along = across = 0.0
+        for axis in range(len(pulls)):
+            along += pulls[axis, control] * tangents[axis, control]
+        for axis in range(len(pulls)):
+            pulls[axis, control] -= along * tangents[axis, control]
+            across += abs(pulls[axis, control])
+        # What a pull along the path leaves is rounding, which a scale-free rule would follow.
+        for axis in range(len(pulls) if across < _ROUNDING * abs(along) else 0):
+            pulls[axis, control] = 0.0
+
+
+@inline
+def _find_tangents(
+    path: Floats, first_known: int, pieces: Indices, basis: Floats, spans: Floats, tangents: Floats
+) -> None:
+    """Each control point's unit tangent: the path's, weighted as that point moves the rows."""
+    step, longest = len(tangents), 0.0
+    for index in range(len(path) - 2 * step):
+        spans[np.uint64(index + step)] = path[np.uint64(index + 2 * step)] - path[index]
+    for axis in range(step):
+        first, last = (1 + first_known) * step + axis, len(path) - step + axis
+        spans[last] = path[last] - path[last - step]
+        if first_known:
+            spans[first - step] = path[min(first, last)] - path[first - step]
+    _gather(spans, pieces, basis, tangents)
+    for is_measured in (False, True):
+        for control in range(tangents.shape[1]):
+            squared = 0.0
+            for axis in range(step):
+                squared += tangents[axis, control] ** 2
+            longest = max(longest, squared)
+            # Where the path stops or turns straight back it has no tangent, and may move any way.
+            if is_measured:
+                scale = 1 / np.sqrt(squared) if squared > _STOPPED**2 * longest else 0.0
+                for axis in range(step):
+                    tangents[axis, control] *= scale
+
+
+@kernel
+def block_at_limits(
+    live: Indices,
+    gradients: Floats,
+    actions: Floats,
+    bounds: Floats,
+    costs: Floats,
+    targets: Floats,
+    guided: Indices,
+    blocked: Flags,
+) -> None:
+    """Mark the numbers that the highest level with a say pushes past their limit.
+
+    They are then taken from every gradient, so that no step counts on room that is not there.
+    Each chunk's numbers are one axis. A last column of `blocked` says whether the others count.
+    """
+    for m in live:
+        own, at_limits = m * len(bounds) // len(actions), 0
+        for index in range(actions.shape[1]):
+            action = actions[m, index]
+            at_limits += (action <= bounds[own, 0, index]) | (action >= bounds[own, 1, index])
+        blocked[m, -1] = at_limits > 0
+        for index in range(actions.shape[1] if at_limits else 0):
+            is_low = actions[m, index] <= bounds[own, 0, index]
+            is_high = actions[m, index] >= bounds[own, 1, index]
+            slope = 0.0
+            for row in range(len(guided) if is_low or is_high else 0):
+                if slope == 0 and costs[m, guided[row]] > targets[guided[row]]:
+                    slope = gradients[row, m, index]
+            blocked[m, index] = (is_low and slope > 0) or (is_high and slope < 0)

@@ -1,0 +1,339 @@
+"""Calling users' PyTorch functions: with their context, on their device, and with a gradient."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import chain
+from types import FunctionType
+from typing import Any, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+from lexsteer.core.arrays import Floats, Indices
+from lexsteer.core.context import Context, FromContext, PerRobot, entry_as_tensor
+from lexsteer.core.errors import CostError, InputError
+
+Outputs: TypeAlias = dict[str, Tensor]
+Sources: TypeAlias = Mapping[str, Floats | FromContext]
+_CPU = torch.device("cpu")
+_GRADIENT = " gradient"  # among the outputs
+
+
+class Signature(NamedTuple):
+    """Which context entries a plain function asks for, after its first parameter."""
+
+    named: dict[str, FromContext]
+    takes_everything: bool
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> Signature:
+        """Read the parameters of a function, or of a module's `forward`."""
+        try:
+            inspected = function.forward if isinstance(function, torch.nn.Module) else function
+            parameters = list(inspect.signature(inspected).parameters.values())[1:]
+        except ValueError:  # Built-in functions have no signature.
+            parameters = []
+        named = {
+            parameter.name: FromContext(parameter.name, parameter.default is parameter.empty)
+            for parameter in parameters
+            if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        }
+        return cls(named, any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters))
+
+    def sources(self, context: Context) -> dict[str, FromContext]:
+        """The entry for each argument, in this context."""
+        every = {key: FromContext(key) for key in context.entries} if self.takes_everything else {}
+        return every | self.named
+
+
+class Arguments(NamedTuple):
+    """What a function is called with, besides the candidates."""
+
+    shared: dict[str, Any]
+    per_robot: dict[str, Tensor]
+
+    @classmethod
+    def of(cls, sources: Sources, context: Context, owner: str, like: Tensor) -> Arguments:
+        """Numbers become tensors `like` that one. Other objects stay as they are."""
+        arguments = cls({}, {})
+        for name, source in sources.items():
+            if not isinstance(source, FromContext):
+                arguments.shared[name] = torch.tensor(source).to(like)
+            elif context.has(source, owner):
+                entry = context.entries[source.key]
+                if isinstance(entry, PerRobot):
+                    arguments.per_robot[name] = _converted(context.rows(source.key), like)
+                else:
+                    arguments.shared[name] = _converted(entry, like)
+        return arguments
+
+    def call(self, function: Callable[..., Outputs], rows: Tensor, **more_rows: Tensor) -> Outputs:
+        """Apply `function` to `rows` `(M, ...)`, which hold each robot's candidates in turn."""
+        if not self.per_robot:
+            return function(rows, **more_rows, **self.shared)
+
+        def for_one_robot(own_rows: Tensor, own: dict[str, Tensor]) -> Outputs:
+            return function(own_rows, **own, **self.shared)
+
+        robots = len(next(iter(self.per_robot.values())))
+        split = {name: value.unflatten(0, (robots, -1)) for name, value in more_rows.items()}
+        inputs = (rows.unflatten(0, (robots, -1)), {**split, **self.per_robot})
+        try:
+            # Broadcasting would line robots up with waypoints in some costs; vmap cannot.
+            results = torch.vmap(for_one_robot)(*inputs)
+        except (RuntimeError, ValueError):
+            # vmap refuses branches on values and NumPy. A real fault raises again here.
+            each = [
+                for_one_robot(inputs[0][robot], {k: v[robot] for k, v in inputs[1].items()})
+                for robot in range(robots)
+            ]
+            return {name: torch.cat([result[name] for result in each]) for name in each[0]}
+        return {name: result.flatten(0, 1) for name, result in results.items()}
+
+
+@dataclass
+class Habits:
+    """What calls have shown about one function."""
+
+    dtype: torch.dtype = torch.float64  # A network in float32 refuses that.
+    needs_vjp: bool = False  # Autograd refuses constants that were made under inference_mode.
+    is_differentiable: bool = False  # Compiled, a missing gradient would just be zero.
+    has_run: bool = False
+    compiles: bool = True
+
+
+class Inputs(NamedTuple):
+    """One call of a function. With `slope_of`, the gradient of that output times `weights` too."""
+
+    rows: Tensor
+    slope_of: str | None
+    weights: Tensor | None
+    more: dict[str, Tensor]
+
+
+class TorchCall:
+    """One of a user's functions in one call of a steerer.
+
+    Args:
+        function: `function(arguments, rows, **more_rows)` gives named tensors.
+        advice: What to do about a function that has no gradient.
+        identity: Functions with the same one share their compiled code. None is not to compile.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Outputs],
+        sources: Sources,
+        context: Context,
+        *,
+        owner: str,
+        advice: str,
+        habits: Habits,
+        device: torch.device | None,
+        identity: Hashable | None = None,
+    ) -> None:
+        self.function, self.owner, self.habits, self.identity = function, owner, habits, identity
+        self._bind = partial(Arguments.of, sources, context, owner)
+        self._advice, self.device = advice, device or _CPU
+        with torch.inference_mode(False):
+            self._use(habits.dtype)
+
+    def run(
+        self, rows: Floats, slope_of: str | None = None, weights: Floats | None = None
+    ) -> tuple[dict[str, Floats], Floats]:
+        """The outputs for `rows`, and the gradient of the one named `slope_of` times `weights`."""
+        with _own_modes(self.device):
+            inputs = Inputs(
+                torch.from_numpy(rows),
+                slope_of,
+                None if weights is None else torch.from_numpy(weights),
+                {},
+            )
+            outputs = _run_all([self], [inputs])[0]
+        arrays = {name: output.numpy(force=True) for name, output in outputs.items()}
+        return arrays, arrays.pop(_GRADIENT, rows)
+
+    def placed(self, inputs: Inputs) -> Inputs:
+        """`inputs` on the function's device, and in its dtype."""
+        if self._is_at_home:
+            return inputs
+        weights = None if inputs.weights is None else inputs.weights.to(self._like)
+        more = {name: rows.to(self._like) for name, rows in inputs.more.items()}
+        return Inputs(inputs.rows.to(self._like), inputs.slope_of, weights, more)
+
+    def eagerly(self, inputs: Inputs) -> Outputs:
+        """The outputs and any gradient. Faults raise `CostError`, unless another habit mends them."""
+        try:
+            return self._by_autograd(self.placed(inputs))
+        except CostError as error:
+            cause = str(error.__cause__).lower()
+            if "inference tensors cannot be saved" in cause and not self.habits.needs_vjp:
+                self.habits.needs_vjp = True
+            elif self._like.dtype == torch.float64 and ("double" in cause or "float64" in cause):
+                self.habits.dtype = torch.float32
+                self._use(torch.float32)
+            else:
+                raise
+        return self.eagerly(inputs)
+
+    def _use(self, dtype: torch.dtype) -> None:
+        self._like = torch.empty(0, dtype=dtype, device=self.device)
+        self._is_at_home = dtype == torch.float64 and self.device == _CPU
+        self.arguments = self._bind(self._like)
+
+    def _by_autograd(self, inputs: Inputs) -> Outputs:
+        try:
+            if inputs.slope_of is None or self.habits.needs_vjp:
+                with torch.no_grad():
+                    return _by_func([(self.function, self.arguments, inputs)])[0]
+            with torch.enable_grad():
+                leaf = inputs.rows.detach().requires_grad_()
+                outputs = self.function(self.arguments, leaf, **inputs.more)
+                output = outputs[inputs.slope_of]
+        except CostError:
+            raise
+        except Exception as error:
+            raise CostError(
+                f"{self.owner} raised {type(error).__name__}: {error}\nIt is given all candidates "
+                "at once, as a torch tensor with N of them first; check that it works on one."
+            ) from error
+        gradient = None
+        try:
+            if output.requires_grad:
+                weights = torch.ones_like(output) if inputs.weights is None else inputs.weights
+                (gradient,) = torch.autograd.grad(output, leaf, weights, allow_unused=True)
+        except RuntimeError as error:
+            raise CostError(
+                f"{self.owner} cannot be differentiated: {error}\n{self._advice}"
+            ) from error
+        if gradient is None:
+            raise CostError(f"{self.owner} has no gradient. {self._advice}")
+        self.habits.is_differentiable = True
+        return outputs | {_GRADIENT: gradient}
+
+
+class TorchScorer(NamedTuple):
+    """A `Scorer` for costs in PyTorch. Their inputs and results are views of the loop's arrays."""
+
+    calls: list[TorchCall]
+    inputs: list[Inputs]
+    results: list[list[tuple[str, Floats]]]  # where each output goes; "" is the gradient
+
+    def __call__(self, live: Indices) -> None:
+        with _own_modes(self.calls[0].device):
+            for outputs, results in zip(
+                _run_all(self.calls, self.inputs), self.results, strict=True
+            ):
+                for name, array in results:
+                    array[...] = outputs[name or _GRADIENT].numpy(force=True)
+
+
+def fused(scorers: list[Callable[[Indices], None]]) -> list[Callable[[Indices], None]]:
+    """`scorers` with all those in PyTorch as one, since each call of compiled code has its price."""
+    own = [scorer for scorer in scorers if isinstance(scorer, TorchScorer)]
+    if len(own) < 2:
+        return scorers
+    joined = TorchScorer(*[list(chain(*field)) for field in zip(*own, strict=True)])
+    return [joined, *(scorer for scorer in scorers if not isinstance(scorer, TorchScorer))]
+
+
+def _run_all(calls: list[TorchCall], inputs: list[Inputs]) -> list[Outputs]:
+    """Each call's outputs and gradient: from one compiled function if that is asked for, and works."""
+    pairs = list(zip(calls, inputs, strict=True))
+    if calls[0].identity is None or not calls[0].habits.compiles:
+        return [call.eagerly(own) for call, own in pairs]
+    for call, own in pairs:
+        if not (call.habits.has_run and (call.habits.is_differentiable or own.slope_of is None)):
+            call.eagerly(own)
+            call.habits.has_run = True
+    try:
+        compiled = _compiled(*[(call.identity, own.slope_of) for call, own in pairs])
+        with torch.no_grad():
+            return compiled(
+                [(call.function, call.arguments, call.placed(own)) for call, own in pairs]
+            )
+    except Exception as error:
+        reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    # A faulty function raises its own clear error here, in place of the compiler's.
+    results, calls[0].habits.compiles = [call.eagerly(own) for call, own in pairs], False
+    warnings.warn(
+        f"lexsteer could not compile this steerer's PyTorch code, and runs it uncompiled ({reason}). "
+        "Compiling needs a C++ compiler, and functions that neither branch on tensor values nor "
+        "leave torch, as built-in parts do. Pass compile=False to do without.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return results
+
+
+def _by_func(jobs: list[tuple[Callable[..., Outputs], Arguments, Inputs]]) -> list[Outputs]:
+    """Differentiate with `torch.func`, which compiles, and accepts `inference_mode` constants."""
+    results = []
+    for function, arguments, inputs in jobs:
+        if inputs.slope_of is None:
+            results.append(function(arguments, inputs.rows, **inputs.more))
+            continue
+        total = partial(_total, function, arguments, inputs)
+        gradient, outputs = torch.func.grad(total, has_aux=True)(inputs.rows)
+        results.append({**outputs, _GRADIENT: gradient})
+    return results
+
+
+def _total(
+    function: Callable[..., Outputs], arguments: Arguments, inputs: Inputs, rows: Tensor
+) -> tuple[Tensor, Outputs]:
+    outputs = function(arguments, rows, **inputs.more)
+    output = outputs[inputs.slope_of or ""]
+    return (output if inputs.weights is None else inputs.weights * output).sum(), outputs
+
+
+@lru_cache(maxsize=256)
+def _compiled(*identity: Hashable) -> Callable[..., list[Outputs]]:
+    """PyTorch keeps only a few versions for one code object, so each identity gets its own."""
+    return torch.compile(
+        FunctionType(_by_func.__code__.replace(), _by_func.__globals__), fullgraph=True
+    )
+
+
+def _own_modes(device: torch.device) -> AbstractContextManager[object]:
+    """Leave the caller's `inference_mode` and autocast, which would break or blur the gradients."""
+    modes = ExitStack()
+    if torch.is_inference_mode_enabled():
+        modes.enter_context(torch.inference_mode(False))
+    if _is_autocast_enabled(device.type):
+        modes.enter_context(torch.autocast(device.type, enabled=False))
+    return modes
+
+
+def _was_autocast_enabled(device_type: str) -> bool:
+    return torch.is_autocast_cpu_enabled() if device_type == "cpu" else torch.is_autocast_enabled()
+
+
+_is_autocast_enabled = (
+    _was_autocast_enabled if torch.__version__ < "2.4" else torch.is_autocast_enabled
+)
+
+
+def identity_of(function: Callable[..., Any]) -> Hashable:
+    """What two functions have in common if they differ only in the values that they hold."""
+    function = function.func if isinstance(function, partial) else function
+    return getattr(function, "__code__", type(function))
+
+
+def _converted(value: Any, like: Tensor) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _converted(item, like) for name, item in value.items()}
+    if value is not None:
+        with suppress(InputError):  # Strings and other objects reach the function untouched.
+            tensor = entry_as_tensor(value, "An entry")
+            # The copy can be saved for a backward pass, also if made under inference_mode.
+            return tensor.to(
+                like.device, like.dtype if tensor.is_floating_point() else None, copy=True
+            )
+    return value

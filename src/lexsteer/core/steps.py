@@ -1,0 +1,267 @@
+"""Taking a step, and keeping it within every limit.
+
+Steps are only ever shortened as a whole: clipping waypoint by waypoint would turn them, and undo
+the protection of the higher levels. The kernels' arrays have each candidate's numbers as one axis.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from lexsteer.core.arrays import Floats, Indices
+from lexsteer.core.decoder import Decoding
+from lexsteer.core.kernels import inline, kernel
+
+# Where a step's length is only known to first order, it aims at this share of max_step.
+_CURVED_AIM = 0.97
+# One that still proves too long is shortened by more each time, and at last given up.
+_SHORTENINGS = (0.9999, 0.98, 0.9, 0.6, 0.0)
+_SENSES = np.array([[[-1.0], [1.0]]])
+
+
+class Kept(NamedTuple):
+    """The first three arrays of a `Point`, as they were at some time."""
+
+    actions: Floats
+    path: Floats
+    costs: Floats
+
+
+class Stepper:
+    """Holds the actions that a decoder reads, and decodes them after every change.
+
+    Args:
+        dtype: The one that actions are returned in. They are decoded as it would hold them.
+        limits: `(robots or 1, 2, A)`, for edits alone.
+
+    Attributes:
+        actions: `(M, T', A')`, within the decoder's limits, but not rounded.
+        bounds: `(robots or 1, 2, T' A')`: no edit goes beyond these.
+        longest: How far a step should aim to move its furthest waypoint.
+        dimensions: Of one waypoint.
+    """
+
+    def __init__(
+        self,
+        decoding: Decoding,
+        dtype: torch.dtype,
+        limits: Floats | None,
+        max_step: float,
+        max_deviation: float | None,
+    ) -> None:
+        self._decoding, self._max_step, self._max_deviation = decoding, max_step, max_deviation
+        self.actions = actions = np.where(np.isfinite(decoding.actions), decoding.actions, 0.0)
+        count, rows, channels = actions.shape
+        self._epsilon, tiny, greatest = _precision(dtype)
+        bounds = greatest * _SENSES
+        if decoding.bounds is not None:
+            by_robot = actions.reshape(len(decoding.bounds), -1, channels)
+            by_robot.clip(decoding.bounds[:, :1], decoding.bounds[:, 1:], out=by_robot)
+            bounds = decoding.bounds.clip(-greatest, greatest)
+        if limits is not None:
+            own = limits if limits.shape[2] == 1 else limits[..., decoding.channels]
+            bounds = _SENSES * np.minimum(_SENSES * bounds, _SENSES * own)
+        self.bounds = np.empty((len(bounds), 2, rows * channels))
+        self.bounds.reshape(-1, 2, rows, channels)[...] = bounds[:, :, None]
+        self.is_limited = decoding.bounds is not None or limits is not None
+        self.longest = max_step * (1 if decoding.is_invertible else _CURVED_AIM)
+
+        self._flat, self._offsets = flat(actions), np.empty(actions.shape)
+        self._rounding = (self._flat, self.bounds, self._epsilon, tiny, flat(decoding.actions))
+        self.decode(np.arange(count))
+        path = decoding.outputs["path"]
+        self._path, self.dimensions = flat(path.values), path.shape[-1] if path.shape else 1
+
+    def decode(self, live: Indices) -> None:
+        """Decode the actions as they would be returned: within the limits, and rounded."""
+        self._decoding.project(live, self.actions)
+        _round_within(live, *self._rounding)
+        self._decoding.decode(live)
+
+    def rounded(self, actions: Floats) -> Floats:
+        """Other `actions`, as they are returned."""
+        rounded = np.empty(actions.shape)
+        _round_within(np.arange(len(actions)), flat(actions), *self._rounding[1:-1], flat(rounded))
+        return rounded
+
+    def move(
+        self, live: Indices, offsets: Floats, on_path: bool, start: Kept, *, is_step: bool = True
+    ) -> Indices | None:
+        """Add `offsets` and decode. Returns the candidates, if any, that break a limit even so."""
+        fences = []
+        if self._max_deviation is not None:
+            fences.append((flat(start.path), flat(start.actions), self._max_deviation, 1.0))
+        # A linear decoder moves the path just as planned, unless a limit cuts the step.
+        if is_step and (self.is_limited or not self._decoding.is_invertible):
+            fences.append(
+                (self._path.copy(), self._flat.copy(), self._max_step, 1 + 1e3 * self._epsilon)
+            )
+        if on_path:
+            self._decoding.to_actions(live, offsets, self._offsets)
+        _add_within(live, self._offsets if on_path else offsets, self.bounds, self._flat)
+        self.decode(live)
+        return self._keep_within(live, fences) if fences else None
+
+    def _keep_within(
+        self, live: Indices, fences: list[tuple[Floats, Floats, float, float]]
+    ) -> Indices | None:
+        """Each fence is a path and its actions, how far from it a waypoint may be, and some slack."""
+        for caution in _SHORTENINGS:
+            for path, actions, limit, slack in fences:
+                far = _draw_back(
+                    live,
+                    self._path,
+                    path,
+                    actions,
+                    self.dimensions,
+                    limit * slack,
+                    limit * caution,
+                    self._flat,
+                )
+                if len(far):
+                    self.decode(far)
+                    break
+            else:
+                return None
+        return far
+
+
+def flat(array: Floats) -> Floats:
+    """A view with each candidate's numbers as one axis."""
+    return array.reshape(len(array), -1)
+
+
+@cache
+def _precision(dtype: torch.dtype) -> tuple[float, float, float]:
+    """The spacing of numbers near 1, the least normal number, and the greatest."""
+    info = torch.finfo(dtype)
+    return info.eps, info.tiny, info.max
+
+
+@inline
+def furthest(move: Floats, dimensions: int) -> float:
+    """The length of the longest waypoint in `move`, which lists their coordinates in turn."""
+    longest, index, step = 0.0, np.uint64(0), np.uint64(dimensions)
+    while index < np.uint64(len(move)):
+        squared, end = 0.0, index + step
+        while index < end:
+            squared += move[index] * move[index]
+            index += np.uint64(1)
+        longest = max(longest, squared)
+    return math.sqrt(longest)
+
+
+@kernel
+def combine(
+    live: Indices,
+    weights: Floats,
+    directions: Floats,
+    moves: Floats,
+    dimensions: int,
+    longest: float,
+    guided: Indices,
+    offsets: Floats,
+    multipliers: Floats,
+) -> int:
+    """Each candidate's step, shortened until no waypoint moves further than `longest`.
+
+    Those that do not move leave `live`; the result is how many remain at its front.
+    """
+    move, count = np.empty(moves.shape[2]), 0
+    for m in live:
+        size = 0.0
+        for level in range(len(guided)):
+            size += abs(weights[m, level])
+        if not 0 < size < np.inf:
+            continue
+        live[count] = m
+        count += 1
+        _weighted_sum(weights[m], 1.0, moves[m], move)
+        share = min(longest / furthest(move, dimensions), 1.0)
+        _weighted_sum(weights[m], -share, directions[m], offsets[m])
+        for level in range(len(guided)):
+            multipliers[m, guided[level]] = weights[m, level]
+    return count
+
+
+@inline
+def _weighted_sum(weights: Floats, factor: float, vectors: Floats, total: Floats) -> None:
+    for index in range(len(total)):
+        total[index] = 0.0
+    for row in range(len(weights)):
+        weight = factor * weights[row]
+        for index in range(len(total) if weight != 0 else 0):
+            total[index] += weight * vectors[row, index]
+
+
+@kernel
+def _add_within(live: Indices, offsets: Floats, bounds: Floats, actions: Floats) -> None:
+    """Add `offsets` to `actions`. None goes beyond `bounds` `(robots or 1, 2, T A)`, or further."""
+    changes = offsets.reshape(actions.shape)
+    for m in live:
+        own = m * len(bounds) // len(actions)
+        for index in range(actions.shape[1]):
+            old, offset = actions[m, index], changes[m, index]
+            low, high = bounds[own, 0, index], bounds[own, 1, index]
+            new = min(max(old + offset, min(low, old)), max(high, old))
+            # Adding zero would turn -0.0 into 0.0, and what is not edited must stay bit for bit.
+            actions[m, index] = new if abs(offset) > 0 else old
+
+
+@kernel
+def _round_within(
+    live: Indices, actions: Floats, bounds: Floats, epsilon: float, tiny: float, rounded: Floats
+) -> None:
+    """`actions` as the output's dtype holds them, given its `epsilon` and least normal number.
+
+    A number that is within `bounds` stays so.
+    """
+    is_double, is_single = epsilon < 1e-10, 1e-10 < epsilon < 1e-5
+    for m in live:
+        own, crosses = m * len(bounds) // len(actions), False
+        for index in range(actions.shape[1]):
+            exact = actions[m, index]
+            rounded[m, index] = near = exact if is_double else np.float64(np.float32(exact))
+            crosses |= (near < bounds[own, 0, index]) | (near > bounds[own, 1, index])
+        for index in range(0 if is_double or (is_single and not crosses) else actions.shape[1]):
+            exact = actions[m, index]
+            spacing = math.ldexp(epsilon, math.frexp(max(abs(exact), tiny))[1] - 1)
+            near = np.rint(exact / spacing) * spacing
+            if near < bounds[own, 0, index] <= exact:
+                near += spacing
+            elif near > bounds[own, 1, index] >= exact:
+                near -= spacing
+            rounded[m, index] = near
+
+
+@kernel
+def _draw_back(
+    live: Indices,
+    paths: Floats,
+    anchor_paths: Floats,
+    anchor_actions: Floats,
+    dimensions: int,
+    limit: float,
+    aim: float,
+    actions: Floats,
+) -> Indices:
+    """The candidates that have a waypoint further than `limit` from the anchor's.
+
+    Their `actions` are drawn back towards it, far enough to leave `aim` if the decoder is linear.
+    """
+    move, drawn, count = np.empty(paths.shape[1]), np.empty(len(live), np.int64), 0
+    for m in live:
+        for index in range(len(move)):
+            move[index] = paths[m, index] - anchor_paths[m, index]
+        distance = furthest(move, dimensions)
+        if distance > limit:
+            drawn[count] = m
+            count += 1
+            for index in range(actions.shape[1]):
+                change = actions[m, index] - anchor_actions[m, index]
+                if change != 0:
+                    actions[m, index] = anchor_actions[m, index] + aim / distance * change
+    return drawn[:count]

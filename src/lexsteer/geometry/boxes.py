@@ -1,0 +1,162 @@
+"""Axis-aligned boxes, which fill the space between an obstacle's `low` and `high`.
+
+Distances are taken from the faces and never from the centre, so a very large box is exact too.
+"""
+
+import math
+from itertools import combinations
+
+import numpy as np
+
+from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.kernels import inline, inner
+from lexsteer.geometry.shape import BOX, Shape, clear, scale
+
+
+class Boxes(Shape):
+    """Rows are the low corner, then the high one."""
+
+    name, singular, code, keys, vectors = "boxes", "box", BOX, ("low", "high"), 2
+
+    def write(self, rows: Floats, dimensions: int, obstacles: Records) -> None:
+        corners = rows[..., :dimensions], rows[..., dimensions:]  # Any two opposite ones will do.
+        obstacles["low"][..., :dimensions] = low = np.minimum(*corners)
+        obstacles["high"][..., :dimensions] = high = np.maximum(*corners)
+        obstacles["half_thickness"] = (high - low).min(axis=-1) / 2
+
+    def outlines(self, row: Floats) -> list[Floats]:
+        low, high = np.split(row, 2)
+        sides, loop = np.diag(high - low), np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+        return [
+            corner + sense * loop @ sides[list(pair)]
+            for corner, sense in ((low, 1), (high, -1))[: 1 + (len(low) > 2)]
+            for pair in combinations(range(len(low)), 2)
+        ]
+
+
+@inline
+def box_distance(box: Record, probe: Record) -> float:
+    low, high, start, squared, deepest = box["low"], box["high"], probe["start"], 0.0, -np.inf
+    for axis in range(len(start)):
+        beyond = max(low[axis] - start[axis], start[axis] - high[axis])
+        squared += max(beyond, 0.0) ** 2
+        deepest = max(deepest, beyond)
+    return math.sqrt(squared) if deepest > 0 else deepest
+
+
+@inner
+def box_contact(box: Record, probe: Record) -> tuple[float, float]:
+    depth, along = _deepest(box, probe)
+    if depth <= 0:
+        return depth, along
+    along = _nearest(box, probe)
+    distance = math.sqrt(_beyond(box, probe, along)[0])
+    scale(probe["normal"], 1 / distance if distance > 0 else 0.0)
+    return distance, along
+
+
+@inner
+def box_detour(box: Record, probe: Record, depth: float, along: float) -> tuple[float, float]:
+    """How far a probe that cuts through the box must move sideways to pass its nearest edge.
+
+    Across a thin wall the depth is the same everywhere, so its gradient leads nowhere. If the
+    detour is longer than the `depth` at `along`, it takes their place, with its own normal.
+    """
+    for across in range(len(probe["start"])):
+        middle = (box["low"][across] + box["high"][across]) / 2
+        share = (middle - probe["start"][across]) / probe["travel"][across]
+        if 0 <= share <= 1:
+            face, height, _ = _highest_face(box, probe, share, across)
+            # Slightly overstated, so that it wins a tie with the depth, as in a square's middle.
+            if depth < -1.001 * height < np.inf:
+                depth, along = -1.001 * height, share
+                _blend_faces(probe["normal"], face, face, 1.0)
+    return depth, along
+
+
+@inner
+def _highest_face(
+    box: Record, probe: Record, along: float, skipped: int
+) -> tuple[int, float, float]:
+    """The face that the point at `along` is furthest beyond: its number, how far, and the rate.
+
+    Face 2 k is the low one on axis k, and 2 k + 1 the high one.
+    """
+    low, high, start, travel = box["low"], box["high"], probe["start"], probe["travel"]
+    face, height, rate = 0, -np.inf, 0.0
+    for axis in range(len(start)):
+        below = (low[axis] - start[axis]) - along * travel[axis]
+        above = (start[axis] - high[axis]) + along * travel[axis]
+        if axis != skipped and max(below, above) > height:
+            face, height = 2 * axis + (above >= below), max(below, above)
+            rate = travel[axis] if above >= below else -travel[axis]
+    return face, height, rate
+
+
+@inner
+def _deepest(box: Record, probe: Record) -> tuple[float, float]:
+    """Where the highest face is lowest along the probe. That is the distance, if inside."""
+    falling, first, fall = _highest_face(box, probe, 0.0, -1)
+    rising, last, rise = _highest_face(box, probe, 1.0, -1)
+    height, along, weight = first, 0.0, 1.0
+    if fall < 0 and rise <= 0:
+        height, along, weight = last, 1.0, 0.0
+    elif fall < 0:
+        # The lowest point is where a falling face meets a rising one. Any that is higher there
+        # takes the place of one of the two.
+        last -= rise
+        for _ in range(2 * len(probe["start"])):
+            along = min(max((first - last) / (rise - fall), 0.0), 1.0)
+            face, height, rate = _highest_face(box, probe, along, -1)
+            if face == falling or face == rising:  # noqa: SIM109
+                break
+            if rate < 0:
+                falling, first, fall = face, height - along * rate, rate
+            else:
+                rising, last, rise = face, height - along * rate, rate
+        # Moving the probe along itself changes nothing, which weighs the two.
+        weight = rise / (rise - fall)
+    _blend_faces(probe["normal"], falling, rising, weight)
+    return height, along
+
+
+@inline
+def _blend_faces(normal: Floats, first: int, second: int, weight: float) -> None:
+    clear(normal)
+    normal[first >> 1] += weight if first & 1 else -weight
+    normal[second >> 1] += 1 - weight if second & 1 else weight - 1
+
+
+@inner
+def _nearest(box: Record, probe: Record) -> float:
+    """Where a probe that stays outside comes nearest.
+
+    The slope of the squared distance rises, and is linear between the places where the probe
+    passes a face's plane. Its zero lies between two of those.
+    """
+    before, after = 0.0, 1.0
+    first, last = _beyond(box, probe, 0.0)[1], _beyond(box, probe, 1.0)[1]
+    if first >= 0 or last <= 0:
+        return 0.0 if first >= 0 else 1.0
+    for face in range(2 * len(probe["start"])):
+        plane = box["high"][face >> 1] if face & 1 else box["low"][face >> 1]
+        share = (plane - probe["start"][face >> 1]) / probe["travel"][face >> 1]
+        if before < share < after:
+            slope = _beyond(box, probe, share)[1]
+            if slope < 0:
+                before, first = share, slope
+            else:
+                after, last = share, slope
+    return before + (after - before) * first / (first - last)
+
+
+@inner
+def _beyond(box: Record, probe: Record, along: float) -> tuple[float, float]:
+    """The squared distance at `along`, and half its slope. The normal becomes the way out."""
+    low, high, start, travel = box["low"], box["high"], probe["start"], probe["travel"]
+    normal, squared, slope = probe["normal"], 0.0, 0.0
+    for axis in range(len(start)):
+        place = start[axis] + along * travel[axis]
+        normal[axis] = beyond = place - min(max(place, low[axis]), high[axis])
+        squared, slope = squared + beyond * beyond, slope + beyond * travel[axis]
+    return squared, slope

@@ -1,0 +1,175 @@
+"""Forward kinematics and its derivatives, for the candidates whose numbers are `live`.
+
+`frames` `(M, P, J, 3, 4)` hold each joint's rotation and position, at each of P rows. A point's
+coordinates are three numbers in turn, as in `centres` `(M, P, 3 K)`.
+"""
+
+import math
+
+import numpy as np
+
+from lexsteer.core.arrays import Floats, Indices, Records
+from lexsteer.core.kernels import inline, kernel
+
+
+@kernel
+def pose_joints(
+    live: Indices, driven: Floats, joints: Records, values: Floats, frames: Floats
+) -> None:
+    """From the `driven` joints `(M, P, J')`, every joint's value `(M, P, J)` and frame."""
+    for m in live:
+        for row in range(driven.shape[1]):
+            frame = frames[m, row]
+            for i in range(3):
+                for j in range(4):
+                    frame[0, i, j] = joints[0]["mount"][i, j]
+            for number in range(1, len(joints)):
+                joint = joints[number]
+                value = joint["shift"] + joint["gain"] * driven[m, row, joint["source"]]
+                values[m, row, number] = value
+                turn, slide = (0.0, value) if joint["slides"] else (value, 0.0)
+                cos, sin, mount, above = (
+                    math.cos(turn),
+                    math.sin(turn),
+                    joint["mount"],
+                    joint["parent"],
+                )
+                for i in range(3):
+                    a, b, c = frame[above, i, 0], frame[above, i, 1], frame[above, i, 2]
+                    x = a * mount[0, 0] + b * mount[1, 0] + c * mount[2, 0]
+                    y = a * mount[0, 1] + b * mount[1, 1] + c * mount[2, 1]
+                    z = a * mount[0, 2] + b * mount[1, 2] + c * mount[2, 2]
+                    shift = a * mount[0, 3] + b * mount[1, 3] + c * mount[2, 3] + slide * z
+                    frame[number, i, 0], frame[number, i, 1] = cos * x + sin * y, cos * y - sin * x
+                    frame[number, i, 2], frame[number, i, 3] = z, frame[above, i, 3] + shift
+
+
+@kernel
+def place_spheres(
+    live: Indices, frames: Floats, spheres: Records, weight: float, centres: Floats
+) -> None:
+    """Where the `spheres` are. With a `weight` of 0 their centres are directions, which only turn."""
+    for m in live:
+        for row in range(frames.shape[1]):
+            frame, placed = frames[m, row], centres[m, row]
+            for k in range(len(spheres)):
+                centre, own = spheres[k]["centre"], np.uint64(spheres[k]["carrier"])
+                x, y, z = centre[0], centre[1], centre[2]
+                for i in range(3):
+                    turned = frame[own, i, 0] * x + frame[own, i, 1] * y + frame[own, i, 2] * z
+                    placed[np.uint64(3 * k + i)] = turned + weight * frame[own, i, 3]
+
+
+@kernel
+def bound_bends(live: Indices, values: Floats, joints: Records, bends: Floats) -> None:
+    """The `bends` of `Arcs`.
+
+    A curve stays within an eighth of its greatest acceleration from its chord. Each joint adds its
+    lever times its own turn squared, and twice its motion times the turn of those that carry it.
+    """
+    carried = np.zeros(len(joints))
+    for m in live:
+        for number in range(len(joints)):
+            bends[m, 0, number] = 0.0
+        for row in range(1, values.shape[1]):
+            for number in range(1, len(joints)):
+                change = abs(values[m, row, number] - values[m, row - 1, number])
+                above, turn = (
+                    carried[joints[number]["parent"]],
+                    0.0 if joints[number]["slides"] else change,
+                )
+                carried[number], bends[m, row, number] = (
+                    above + turn,
+                    change * (turn + 2 * above) / 8,
+                )
+                bends[m, 0, number] = max(bends[m, 0, number], bends[m, row, number])
+
+
+@kernel
+def pull_back_spheres(
+    live: Indices,
+    frames: Floats,
+    joints: Records,
+    spheres: Records,
+    weight: float,
+    centres: Floats,
+    gradient: Floats,
+    by_driven: Floats,
+) -> None:
+    """From a `gradient` by the `centres` that `place_spheres` gave, one by the driven joints."""
+    for m in live:
+        for row in range(frames.shape[1]):
+            for source in range(by_driven.shape[2]):
+                by_driven[m, row, source] = 0.0
+            size = 0.0
+            for index in range(gradient.shape[2]):
+                size += abs(gradient[m, row, index])
+            for k in range(len(spheres) if size > 0 else 0):
+                pull = (
+                    gradient[m, row, 3 * k],
+                    gradient[m, row, 3 * k + 1],
+                    gradient[m, row, 3 * k + 2],
+                )
+                number = spheres[k]["carrier"] if pull != (0.0, 0.0, 0.0) else 0
+                while number:
+                    joint = joints[number]
+                    x, y, z = _velocity(
+                        frames[m, row, number], joint["slides"], centres[m, row], k, weight
+                    )
+                    slope = x * pull[0] + y * pull[1] + z * pull[2]
+                    by_driven[m, row, joint["source"]] += joint["gain"] * slope
+                    number = joint["parent"]
+
+
+@kernel
+def move_tip(
+    live: Indices,
+    frames: Floats,
+    joints: Records,
+    carrier: int,
+    path: Floats,
+    changes: Floats,
+    factor: float,
+    moves: Floats,
+) -> None:
+    """How far `changes` `(M, G, P, J')` of the driven joints move the tip, to first order.
+
+    `moves` is `(M, G, P + P J', 3)`. After the tip's P rows come the changes times `factor`.
+    """
+    _, levels, rows, driven = changes.shape
+    for m in live:
+        for level in range(levels):
+            for row in range(rows):
+                x = y = z = 0.0
+                number = carrier
+                while number:
+                    joint = joints[number]
+                    change = joint["gain"] * changes[m, level, row, joint["source"]]
+                    velocity = _velocity(
+                        frames[m, row, number], joint["slides"], path[m, row], 0, 1.0
+                    )
+                    x, y, z = (
+                        x + change * velocity[0],
+                        y + change * velocity[1],
+                        z + change * velocity[2],
+                    )
+                    number = joint["parent"]
+                moves[m, level, row, 0], moves[m, level, row, 1], moves[m, level, row, 2] = x, y, z
+                for source in range(driven):
+                    moves[m, level, rows + row * driven + source, 0] = (
+                        factor * changes[m, level, row, source]
+                    )
+
+
+@inline
+def _velocity(
+    frame: Floats, slides: int, centres: Floats, k: int, weight: float
+) -> tuple[float, float, float]:
+    """How point k moves with the joint whose `frame` `(3, 4)` that is."""
+    a, b, c = frame[0, 2], frame[1, 2], frame[2, 2]
+    if slides:
+        return weight * a, weight * b, weight * c
+    x = centres[3 * k] - weight * frame[0, 3]
+    y = centres[3 * k + 1] - weight * frame[1, 3]
+    z = centres[3 * k + 2] - weight * frame[2, 3]
+    return b * z - c * y, c * x - a * z, a * y - b * x
