@@ -7,7 +7,7 @@ import numpy as np
 
 from lexsteer.core.arrays import ArrayT, Flags, Floats, Indices, Numbers, read_floats, to_numpy
 from lexsteer.core.errors import InputError
-from lexsteer.core.kernels import inner, kernel
+from lexsteer.core.kernels import inner, lean_kernel
 from lexsteer.core.order import Order, has_nan, is_satisfied
 
 
@@ -101,7 +101,7 @@ def checked_values(values: object, shape: Sequence[int]) -> Floats:
     return scores
 
 
-@kernel
+@lean_kernel
 def _choose(
     costs: Floats,
     before: Floats,

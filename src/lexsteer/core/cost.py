@@ -19,7 +19,7 @@ from lexsteer.core.bridge import Pullback, through_kernel
 from lexsteer.core.context import Context
 from lexsteer.core.decoder import Output
 from lexsteer.core.errors import InputError
-from lexsteer.core.kernels import inline, inner, kernel
+from lexsteer.core.kernels import inline, inner, lean_kernel, share_of
 from lexsteer.core.part import Part
 
 Scorer: TypeAlias = Callable[[Indices], None]
@@ -73,6 +73,10 @@ class Level:
         """Room `(M, 1)` for a kernel to say by how much the robot's present position misses."""
         self.starts_inside = np.zeros(len(self.costs))
         return self.starts_inside.reshape(-1, 1)
+
+    def new_scratch(self, *leading: int) -> Floats:
+        """Room `(1, *leading, R)` for a kernel, with R no less than the rows that it is given."""
+        return np.empty((1, *leading, self.output.values.shape[1]))
 
     @property
     def has_lead_in(self) -> bool:
@@ -236,13 +240,14 @@ def batch_of(score: Score) -> Callable[..., None]:
         gradients: Floats,
         *arguments: Any,
     ) -> None:
+        count, begin, end = len(values), first * values.shape[2], last * values.shape[2]
+        numbers, slopes = values.reshape(count, -1), gradients.reshape(count, -1)
         for m in live:
-            points, gradient = values[m, first:last], gradients[m, first:last]
             cost = guide = np.nan
-            if _prepare(points.reshape(points.size), gradient.reshape(points.size)):
-                clock = times[m * len(times) // len(values), first:last]
-                own = _own(arguments, m, len(values))
-                cost, guide = score(points, clock, target, gradient, *own)
+            if _prepare(numbers[m, begin:end], slopes[m, begin:end]):
+                points, gradient = values[m, first:last], gradients[m, first:last]
+                clock = times[share_of(m, count, len(times)), first:last]
+                cost, guide = score(points, clock, target, gradient, *_own(arguments, m, count))
             costs[m, level], guides[m, level] = cost, guide
 
     # Numba names its cache files after this.
@@ -252,7 +257,7 @@ def batch_of(score: Score) -> Callable[..., None]:
 
 @cache
 def _cached_batch(score: Score) -> Callable[..., None]:
-    return kernel(batch_of(score))
+    return lean_kernel(batch_of(score))
 
 
 @inline
@@ -267,14 +272,14 @@ def _prepare(points: Floats, gradient: Floats) -> bool:
 
 def _own(arguments: tuple[Any, ...], m: int, count: int) -> tuple[Any, ...]:
     """Candidate m's row of each array, whether it has one for each candidate, each robot or all."""
-    return tuple(a[m * len(a) // count] if isinstance(a, np.ndarray) else a for a in arguments)
+    return tuple(a[share_of(m, count, len(a))] if isinstance(a, np.ndarray) else a for a in arguments)
 
 
 @overload(_own, jit_options={"no_cfunc_wrapper": True}, strict=False, inline="always")
 def _own_in_kernels(arguments: Any, m: Any, count: Any) -> Any:
     # A kernel cannot loop over a tuple of mixed types, so the loop is written out for it.
     items = [
-        f"a[{k}][m * len(a[{k}]) // count]," if isinstance(kind, types.Array) else f"a[{k}],"
+        f"a[{k}][share_of(m, count, len(a[{k}]))]," if isinstance(kind, types.Array) else f"a[{k}],"
         for k, kind in enumerate(arguments)
     ]
     return eval(f"lambda a, m, count: ({' '.join(items)})")

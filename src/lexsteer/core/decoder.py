@@ -12,7 +12,7 @@ from lexsteer.core.arrays import Array, Floats, Indices, Numbers, to_numpy
 from lexsteer.core.bridge import Pullback, through_kernel
 from lexsteer.core.context import Argument, Context
 from lexsteer.core.errors import InputError
-from lexsteer.core.kernels import kernel
+from lexsteer.core.kernels import lean_kernel
 from lexsteer.core.part import Part
 
 OWNER = "The decoder"
@@ -223,7 +223,7 @@ class Clock:
             _drive(live, self._path.values, first, self._speed, self.times)
 
 
-@kernel
+@lean_kernel
 def _drive(live: Indices, paths: Floats, first: int, speeds: Floats, times: Floats) -> None:
     for m in live:
         speed, driven = speeds[m * len(speeds) // len(paths)], 0.0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lexsteer.core.arrays import Flags, Floats, Indices
-from lexsteer.core.kernels import inline, kernel
+from lexsteer.core.kernels import inline, lean_kernel, share_of
 
 _STOPPED = 1e-3  # of a path's longest tangent
 _ROUNDING = 4e-6  # of a tangent's direction, for a path in float32
@@ -62,7 +62,7 @@ class Edit(ABC):
         return np.ones(len(paths))
 
 
-@kernel
+@lean_kernel
 def find_directions(
     live: Indices,
     gradients: Floats,
@@ -194,7 +194,7 @@ def _find_tangents(
                     tangents[axis, control] *= scale
 
 
-@kernel
+@lean_kernel
 def block_at_limits(
     live: Indices,
     gradients: Floats,
@@ -211,7 +211,7 @@ def block_at_limits(
     Each chunk's numbers are one axis. A last column of `blocked` says whether the others count.
     """
     for m in live:
-        own, at_limits = m * len(bounds) // len(actions), 0
+        own, at_limits = share_of(m, len(actions), len(bounds)), 0
         for index in range(actions.shape[1]):
             action = actions[m, index]
             at_limits += (action <= bounds[own, 0, index]) | (action >= bounds[own, 1, index])

@@ -25,20 +25,28 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+# Code that makes no arrays need not count references to them, which often takes half its time.
+_LEAN = {"_nrt": False}
 _CACHE_SETTING = threading.Lock()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile `function` at its first call, and keep the code on disk. It releases the GIL."""
     with _CACHE_SETTING:
         # Numba reads this setting as it decorates. Other users of Numba keep their own.
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
         try:
-            return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+            compiled = numba.njit(cache=True, nogil=True, **_OPTIONS, **options)(function)
+            return cast(Function, compiled)
         except RuntimeError:  # No folder can be written to.
             return uncached_kernel(function)
         finally:
             numba.config.CACHE_DIR = usual
+
+
+def lean_kernel(function: Function) -> Function:
+    """As `kernel`, for a function that makes no arrays and returns none."""
+    return kernel(function, **_LEAN)
 
 
 def uncached_kernel(function: Function) -> Function:
@@ -47,15 +55,21 @@ def uncached_kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """Let kernels call `function`. It is compiled into them, and stays plain Python otherwise."""
-    register_jitable(**_OPTIONS)(function)
+    """Let kernels call `function`. It must make no arrays. To Python, it stays plain Python."""
+    register_jitable(**_OPTIONS, **_LEAN)(function)
     return function
 
 
 def inline(function: Function) -> Function:
     """As `inner`, for a small function in a hot loop: a call would cost more than its work."""
-    register_jitable(forceinline=True, **_OPTIONS)(function)
+    register_jitable(forceinline=True, **_OPTIONS, **_LEAN)(function)
     return function
+
+
+@inline
+def share_of(m: int, count: int, rows: int) -> int:
+    """Which of `rows` belongs to candidate m of `count`: there is one for all, each robot or each."""
+    return 0 if rows == 1 else m * rows // count
 
 
 @cache

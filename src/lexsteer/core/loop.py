@@ -8,7 +8,7 @@ import numpy as np
 from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.decoder import waypoints_of
 from lexsteer.core.errors import InputError
-from lexsteer.core.kernels import kernel
+from lexsteer.core.kernels import lean_kernel
 from lexsteer.core.order import ACCEPTED, FINISHED, UNUSABLE, judge, worth_refining
 from lexsteer.core.problem import Problem
 from lexsteer.core.rule import Rule, Search
@@ -68,6 +68,8 @@ def rehearse(problem: Problem, rule: Rule) -> None:
     descent.step()
     descent.search.live = problem.everyone[:1].copy()
     descent.try_offsets()
+    descent.search.live = problem.everyone[:1].copy()
+    descent.step()
 
 
 class _Descent:
@@ -80,6 +82,7 @@ class _Descent:
         limits = (order.targets, order.tolerances, order.guided, rule.checks_order)
         live = worth_refining(point.costs, *limits)
         problem.find_directions(live)
+        self._has_tried = False
         count, self.best = len(point.costs), problem.kept()
         self.search = search = Search(
             order,
@@ -102,6 +105,7 @@ class _Descent:
             order.guided,
             flat(problem.offsets),
             self.multipliers,
+            np.empty(point.moves[0, 0].size),
         )
         costs = (point.costs, start.costs, start.costs.copy(), self.best.costs)
         self._judging = (*costs, *limits, search.verdicts)
@@ -110,6 +114,9 @@ class _Descent:
     def step(self) -> bool:
         """Try the step that the rule proposes. Returns whether any candidate moved."""
         search = self.search
+        if self._has_tried:  # Nobody needs the directions at a last trial.
+            self.problem.find_directions(search.live)
+            self.rule.learn(search)
         weights = np.ascontiguousarray(self.rule.weights(search), dtype=np.float64)
         if weights.shape != search.point.turn.shape:
             raise InputError(
@@ -137,9 +144,8 @@ class _Descent:
         problem.score(live)
         if out_of_bounds is not None:
             search.point.costs[out_of_bounds] = np.nan
-        problem.find_directions(live)
         judge(live, *self._judging)
-        self.rule.learn(search)
+        self._has_tried = True
         remaining, has_unusable = _keep(live, *self._keeping)
         search.live = live = live[:remaining]
         if has_unusable:
@@ -148,10 +154,9 @@ class _Descent:
             search.point.actions[lost] = self.best.actions[lost]
             problem.stepper.decode(lost)
             problem.score(lost)
-            problem.find_directions(lost)
 
 
-@kernel
+@lean_kernel
 def _keep(
     live: Indices,
     verdicts: Indices,
@@ -215,7 +220,7 @@ def _results(problem: Problem, best: Kept, multipliers: Floats) -> Refined:
     return refined
 
 
-@kernel
+@lean_kernel
 def _write_changes(
     start: Floats,
     result: Floats,

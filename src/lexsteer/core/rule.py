@@ -65,4 +65,4 @@ class Rule(ABC):
         """
 
     def learn(self, search: Search) -> None:  # noqa: B027
-        """Look at the trial and its verdicts."""
+        """Look at the last trial and its verdicts, before the next step."""

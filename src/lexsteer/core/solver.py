@@ -18,7 +18,6 @@ _DEPENDENT = 1e-12
 _ROUNDING = 1e-10
 
 
-@inner
 def workspace(levels: int) -> Floats:
     """Room for `ordered_step`: for each active set, L + 2 vectors.
 

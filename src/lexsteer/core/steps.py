@@ -13,7 +13,7 @@ import torch
 
 from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.decoder import Decoding
-from lexsteer.core.kernels import inline, kernel
+from lexsteer.core.kernels import inline, kernel, lean_kernel, share_of
 
 # Where a step's length is only known to first order, it aims at this share of max_step.
 _CURVED_AIM = 0.97
@@ -154,7 +154,7 @@ def furthest(move: Floats, dimensions: int) -> float:
     return math.sqrt(longest)
 
 
-@kernel
+@lean_kernel
 def combine(
     live: Indices,
     weights: Floats,
@@ -165,12 +165,14 @@ def combine(
     guided: Indices,
     offsets: Floats,
     multipliers: Floats,
+    move: Floats,
 ) -> int:
     """Each candidate's step, shortened until no waypoint moves further than `longest`.
 
-    Those that do not move leave `live`; the result is how many remain at its front.
+    Those that do not move leave `live`; the result is how many remain at its front. `move` is
+    room for one of `moves`.
     """
-    move, count = np.empty(moves.shape[2]), 0
+    count = 0
     for m in live:
         size = 0.0
         for level in range(len(guided)):
@@ -197,12 +199,12 @@ def _weighted_sum(weights: Floats, factor: float, vectors: Floats, total: Floats
             total[index] += weight * vectors[row, index]
 
 
-@kernel
+@lean_kernel
 def _add_within(live: Indices, offsets: Floats, bounds: Floats, actions: Floats) -> None:
     """Add `offsets` to `actions`. None goes beyond `bounds` `(robots or 1, 2, T A)`, or further."""
     changes = offsets.reshape(actions.shape)
     for m in live:
-        own = m * len(bounds) // len(actions)
+        own = share_of(m, len(actions), len(bounds))
         for index in range(actions.shape[1]):
             old, offset = actions[m, index], changes[m, index]
             low, high = bounds[own, 0, index], bounds[own, 1, index]
@@ -211,7 +213,7 @@ def _add_within(live: Indices, offsets: Floats, bounds: Floats, actions: Floats)
             actions[m, index] = new if abs(offset) > 0 else old
 
 
-@kernel
+@lean_kernel
 def _round_within(
     live: Indices, actions: Floats, bounds: Floats, epsilon: float, tiny: float, rounded: Floats
 ) -> None:
@@ -221,7 +223,7 @@ def _round_within(
     """
     is_double, is_single = epsilon < 1e-10, 1e-10 < epsilon < 1e-5
     for m in live:
-        own, crosses = m * len(bounds) // len(actions), False
+        own, crosses = share_of(m, len(actions), len(bounds)), False
         for index in range(actions.shape[1]):
             exact = actions[m, index]
             rounded[m, index] = near = exact if is_double else np.float64(np.float32(exact))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.arrays import Floats, Indices, Record, Records
 from lexsteer.core.kernels import inner
 from lexsteer.costs.tracks import (
     PRECISION,
@@ -38,6 +38,8 @@ def excursion(
     settings: Record,
     radii: Floats,
     starts_inside: Floats,
+    last_worst: Indices,
+    corners: Floats,
     track: Records,
     probe: Record,
     to_mend: Floats,

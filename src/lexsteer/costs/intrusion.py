@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.arrays import Floats, Indices, Record, Records
 from lexsteer.core.kernels import inline, inner
 from lexsteer.costs.tracks import (
     PRECISION,
     aim,
     bulge_to,
+    find_corners,
     forget,
+    take_corners,
     guide_and_gradient,
     lay_track,
     nearest_obstacle,
@@ -39,6 +41,8 @@ def intrusion(
     settings: Record,
     radii: Floats,
     starts_inside: Floats,
+    last_worst: Indices,
+    corners: Floats,
     track: Records,
     probe: Record,
     to_mend: Floats,
@@ -59,9 +63,12 @@ def intrusion(
     stretches, worst, allowed = to_mend.shape[1], -FAR, settings["target"]
     takes_detours, head, tail = target < np.inf and len(gradient) > 0, track[-2], track[-1]
     forget(to_mend)
-    # Spheres near the tip are the likeliest to be the worst, which lets more be passed over.
-    for sphere in range(len(radii) - 1, -1, -1):
-        lay_track(points, times, settings, sphere, track)
+    find_corners(points, corners)
+    duration, likeliest = max(times[-1], settings["stands_until"]), last_worst[0]
+    # The sooner the worst is found, the more can be passed over.
+    for turn in range(len(radii)):
+        sphere, has_track = (likeliest - turn + len(radii)) % len(radii), False
+        take_corners(corners, sphere, settings)
         widest = bulge_to(0, sphere, levers, bends)
         body_end, leaving, at_start = 0, 0, 0.0
         for number in range(len(obstacles)):
@@ -69,8 +76,11 @@ def intrusion(
             radius = max(radii[sphere], settings["least_depth"] - obstacle["half_thickness"])
             enough = radius - min(allowed, worst) + widest
             is_far = obstacle["code"] == ABSENT or _is_beyond(
-                obstacle, settings, track[-3]["time"], enough
+                obstacle, settings, duration, enough
             )
+            if not has_track and (obstacle["others"] or not is_far):
+                lay_track(points, times, settings, sphere, track)
+                has_track = True
             if number == body_end:
                 # A robot that starts inside is on its way out for the first `leaving` stretches.
                 body_end, leaving = number + 1 + obstacle["others"], 0
@@ -117,8 +127,9 @@ def intrusion(
                     bulge_to(last["row"], sphere, levers, bends) if last["row"] else 0.0,
                     1,
                 )
+                most = radius - gap + bulge
                 # Only an arc that could be the worst is worth following closely.
-                if radius - gap + bulge <= worst:
+                if most <= worst:
                     bulge = 0.0
                 elif bulge > PRECISION:
                     parts = int(min(math.sqrt(bulge / PRECISION) + 1, _MOST_PARTS))
@@ -139,13 +150,14 @@ def intrusion(
                         # Where the path sets out from is not held against it.
                         aim(obstacle, end, end, probe)
                         gap, along = contact_with(obstacle, cells, frame, probe, enough, 1)[0], 1.0
-                    cost = need = radius - gap + bulge / parts**2
+                    cost = need = min(radius - gap + bulge / parts**2, most)
                     if stretch < leaving:
                         cost, need = while_leaving(cost, radius - gap, at_start, allowed)
                     elif takes_detours and obstacle["code"] == BOX and gap <= 0:
                         depth, along = box_detour(obstacle, probe, -gap, along)
                         need += depth + gap
-                    worst = max(worst, cost)
+                    if cost > worst:
+                        worst, last_worst[0] = cost, sphere
                     if need > to_mend[sphere, stretch]:
                         to_mend[sphere, stretch] = need
                         note_way(ways[sphere, stretch], (part + along) / parts, probe, -1.0)

@@ -50,7 +50,7 @@ class SpeedLimit(_Limit):
 
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
         nowhere = np.zeros((1, level.dimensions))
-        return _speed, (*self._limit_and_dt(level), np.full(1, np.inf), nowhere, nowhere)
+        return _speed, (*self._limit_and_dt(level), np.full(1, np.inf), nowhere, nowhere, level.new_scratch(2))
 
 
 class SpeedLimitNear(_Limit):
@@ -81,7 +81,7 @@ class SpeedLimitNear(_Limit):
         if "velocity" in self.sources:
             velocity = point_argument(self, "velocity", level)
         within = self.need("within", level.context, level.owner)
-        return _speed, (*self._limit_and_dt(level), within, point, velocity)
+        return _speed, (*self._limit_and_dt(level), within, point, velocity, level.new_scratch(2))
 
 
 class JointSpeed(_Limit):
@@ -101,7 +101,7 @@ class JointSpeed(_Limit):
             raise InputError(
                 f"{level.owner}: limit must be one number, or one for each of {joints} joints."
             )
-        return _joint_speed, (limit.reshape(len(limit), -1) + np.zeros(joints), dt)
+        return _joint_speed, (limit.reshape(len(limit), -1) + np.zeros(joints), dt, level.new_scratch(joints))
 
 
 class AccelerationLimit(_Limit):
@@ -116,7 +116,7 @@ class AccelerationLimit(_Limit):
 
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
         limit, dt = (self.need(name, level.context, level.owner) for name in ("limit", "dt"))
-        return _acceleration, (limit, dt, last_motion(self, level))
+        return _acceleration, (limit, dt, last_motion(self, level), level.new_scratch())
 
 
 @inner
@@ -145,16 +145,18 @@ def _speed(
     within: float,
     point: Floats,
     velocity: Floats,
+    scratch: Floats,
 ) -> tuple[float, float]:
+    excess, weights = scratch[0, : len(points)], scratch[1, : len(points)]
     # The first entry stands in for a path too short to have any speed.
-    excess = np.full(len(points), -limit if within == np.inf else limit - FAR)
+    weights[0] = excess[0] = -limit if within == np.inf else limit - FAR
     for row in range(1, len(points)):
         excess[row] = step_length(points, row) / _duration(times, row, dt) - limit
         if within < np.inf:
             distance = _approach(points, times, row, point, velocity, 0.0, gradient)
             excess[row] = min(excess[row], (within - distance) / _STEPPING_OUT_SECONDS)
-    worst, weights = _greatest(excess), excess.copy()
-    guide = guide_of_worst(weights, target)
+        weights[row] = excess[row]
+    worst, guide = _greatest(excess), guide_of_worst(weights, target)
     for row in range(1, len(points)):
         if weights[row] != 0:
             duration = _duration(times, row, dt)
@@ -210,18 +212,18 @@ def _approach(
 
 @inner
 def _joint_speed(
-    points: Floats, times: Floats, target: float, gradient: Floats, limits: Floats, dt: float
+    points: Floats, times: Floats, target: float, gradient: Floats, limits: Floats, dt: float, scratch: Floats
 ) -> tuple[float, float]:
-    excess = np.empty(points.shape)
+    excess = scratch.reshape(scratch.size)[: points.size]
     for row in range(len(points)):
         for joint in range(len(limits)):
             change = abs(points[row, joint] - points[row - 1, joint]) if row else 0.0
-            excess[row, joint] = change / _duration(times, row, dt) - limits[joint]
-    worst, guide = _greatest(excess.reshape(-1)), guide_of_worst(excess.reshape(-1), target)
+            excess[row * len(limits) + joint] = change / _duration(times, row, dt) - limits[joint]
+    worst, guide = _greatest(excess), guide_of_worst(excess, target)
     for row in range(1, len(points)):
         for joint in range(len(limits)):
             sense = np.sign(points[row, joint] - points[row - 1, joint])
-            slope = sense * excess[row, joint] / _duration(times, row, dt)
+            slope = sense * excess[row * len(limits) + joint] / _duration(times, row, dt)
             gradient[row, joint] += slope
             gradient[row - 1, joint] -= slope
     return worst, guide
@@ -236,10 +238,12 @@ def _acceleration(
     limit: float,
     dt: float,
     motion: Floats,
+    scratch: Floats,
 ) -> tuple[float, float]:
-    excess = np.full(len(points), -limit)
+    excess = scratch[: len(points)]
+    excess[-1] = -limit
     for row in range(len(points) - 1):
-        excess[row] += math.sqrt(bend_squared(points, row, motion)) / dt**2
+        excess[row] = math.sqrt(bend_squared(points, row, motion)) / dt**2 - limit
     worst, guide = _greatest(excess), guide_of_worst(excess, target)
     for row in range(len(points) - 1):
         size = math.sqrt(bend_squared(points, row, motion))

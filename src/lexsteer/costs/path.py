@@ -49,7 +49,7 @@ class Smoothness(KernelCost):
         super().__init__(motion=motion)
 
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
-        return _roughness, (last_motion(self, level),)
+        return _roughness, (last_motion(self, level), level.new_scratch(level.dimensions))
 
 
 class GoalDistance(KernelCost):
@@ -77,14 +77,24 @@ def _extra_length(
 
 @inner
 def _roughness(
-    points: Floats, times: Floats, target: float, gradient: Floats, motion: Floats
+    points: Floats, times: Floats, target: float, gradient: Floats, motion: Floats, scratch: Floats
 ) -> tuple[float, float]:
-    squares, bends = 0.0, max(len(points) - (1 if len(motion) else 2), 1)
-    for row in range(len(points) - 1):
-        squares += bend_squared(points, row, motion)
-    spread = math.sqrt(squares / bends)
-    for row in range(len(points) - 1 if spread > 0 else 0):
-        add_bend(points, row, motion, 1 / (bends * spread), gradient)
+    # With all coordinates as one axis, the loops are long enough to vectorise.
+    step, places, slopes = points.shape[1], points.reshape(-1), gradient.reshape(-1)
+    before, here, after = places[: -2 * step], places[step:], places[2 * step :]
+    squares = bend_squared(points, 0, motion) if len(points) > 1 else 0.0
+    bends = scratch.reshape(-1)[: len(before)]
+    for index in range(len(bends)):
+        bends[index] = (after[index] - here[index]) - (here[index] - before[index])
+        squares += bends[index] * bends[index]
+    count = max(len(points) - (1 if len(motion) else 2), 1)
+    spread = math.sqrt(squares / count)
+    if spread > 0:
+        add_bend(points, 0, motion, 1 / (count * spread), gradient)
+        for row in range(3):
+            weight, shifted = (-2 if row == 1 else 1) / (count * spread), slopes[row * step :]
+            for index in range(len(bends)):
+                shifted[index] += weight * bends[index]
     return spread, spread
 
 

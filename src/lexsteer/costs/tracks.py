@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.arrays import Floats, Indices, Record, Records
 from lexsteer.core.cost import Level, guide_of_worst
 from lexsteer.core.kernels import inline, inner
 from lexsteer.geometry.arm import sphere_between
@@ -31,6 +31,8 @@ class Tracks(NamedTuple):
     settings: Records
     radii: Floats  # (K,)
     starts_inside: Floats  # (1,)
+    last_worst: Indices  # (1,): for each candidate, the sphere that was worst before
+    corners: Floats  # (2, K D): the least and the greatest of each sphere's coordinates
     track: Records  # (S + 1,) and two more, for a piece of one stretch
     probe: Records
     to_mend: Floats  # (K, S): how far each stretch must move
@@ -74,28 +76,44 @@ class Tracks(NamedTuple):
         shape = (1, radii.shape[1], stretches)
         ways = np.empty(shape, record_type(dimensions, "slope", "along"))
         probe = np.zeros(1, probe_type(dimensions))
-        return cls(settings, radii, level.note_starts_inside(), track, probe, np.empty(shape), ways)
+        # The tip comes last, and is the likeliest.
+        last_worst = np.full((len(level.costs), 1), radii.shape[1] - 1)
+        corners = np.empty((1, 2, radii.shape[1] * dimensions))
+        return cls(settings, radii, level.note_starts_inside(), last_worst, corners, track, probe, np.empty(shape), ways)
+
+
+@inline
+def find_corners(points: Floats, corners: Floats) -> None:
+    """The least and the greatest of each column of `points`."""
+    low, high = corners[0], corners[1]
+    for index in range(len(low)):
+        low[index] = high[index] = points[0, index]
+    for row in range(1, len(points)):
+        for index in range(len(low)):
+            value = points[row, index]
+            low[index] = value if value < low[index] else low[index]
+            high[index] = value if value > high[index] else high[index]
+
+
+@inline
+def take_corners(corners: Floats, sphere: int, settings: Record) -> None:
+    """Set the `settings`' corners to those around one sphere's track."""
+    low, high, dimensions = settings["low"], settings["high"], settings["dimensions"]
+    for axis in range(dimensions):
+        index = np.uint64(sphere * dimensions + axis)
+        low[axis], high[axis] = corners[0, index], corners[1, index]
 
 
 @inner
 def lay_track(points: Floats, times: Floats, settings: Record, sphere: int, track: Records) -> None:
-    """Fill one sphere's `track`, and the corners around it."""
-    low, high, dimensions = settings["low"], settings["high"], settings["dimensions"]
-    last, driven = track[0]["place"], 0.0
-    for axis in range(len(low)):
-        low[axis], high[axis] = np.inf, -np.inf
+    """Fill one sphere's `track`."""
+    last, driven, dimensions = track[0]["place"], 0.0, settings["dimensions"]
     for row in range(len(track) - 2):
         end, squared = track[row], 0.0
         place, point = end["place"], np.uint64(end["point"])
         for axis in range(len(place)):
-            value = (
-                points[point, np.uint64(sphere * dimensions + axis)] if axis < dimensions else 0.0
-            )
-            place[axis], low[axis], high[axis] = (
-                value,
-                min(low[axis], value),
-                max(high[axis], value),
-            )
+            column = np.uint64(sphere * dimensions + axis)
+            place[axis] = value = points[point, column] if axis < dimensions else 0.0
             squared += (value - last[axis]) ** 2
         last, driven = place, driven + math.sqrt(squared)
         end["time"], end["driven"] = times[point], driven

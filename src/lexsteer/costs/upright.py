@@ -43,7 +43,7 @@ class Upright(KernelCost):
             self.need(name, level.context, level.owner) for name in ("axis", "up", "max_tilt")
         )
         axis, up = (vector / np.linalg.norm(vector, axis=1, keepdims=True) for vector in (axis, up))
-        return _tilt, (axis, up, max_tilt)
+        return _tilt, (axis, up, max_tilt, level.new_scratch(4))
 
 
 @inner
@@ -55,25 +55,27 @@ def _tilt(
     axis: Floats,
     up: Floats,
     max_tilt: float,
+    scratch: Floats,
 ) -> tuple[float, float]:
-    excess, slopes, worst = np.empty(len(rotations)), np.zeros((len(rotations), 3)), -np.inf
+    excess, slopes, worst = scratch[0, : len(rotations)], scratch[1:], -np.inf
     for row in range(len(rotations)):
         apart = together = 0.0
         for i in range(3):
+            slopes[i, row] = 0.0
             for j in range(3):
-                slopes[row, i] += rotations[row, 3 * i + j] * axis[j]
+                slopes[i, row] += rotations[row, 3 * i + j] * axis[j]
             apart, together = (
-                apart + (slopes[row, i] - up[i]) ** 2,
-                together + (slopes[row, i] + up[i]) ** 2,
+                apart + (slopes[i, row] - up[i]) ** 2,
+                together + (slopes[i, row] + up[i]) ** 2,
             )
         # Unlike an arccosine, this keeps its precision and its slope near zero.
         excess[row] = 2 * math.atan2(math.sqrt(apart), math.sqrt(together)) - max_tilt
         worst, scale = max(worst, excess[row]), math.sqrt(apart * together) * (apart + together) / 2
         for i in range(3):
-            pull = together * (slopes[row, i] - up[i]) - apart * (slopes[row, i] + up[i])
-            slopes[row, i] = pull / scale if scale > 0 else 0.0
+            pull = together * (slopes[i, row] - up[i]) - apart * (slopes[i, row] + up[i])
+            slopes[i, row] = pull / scale if scale > 0 else 0.0
     guide = guide_of_worst(excess, target)
     for row in range(len(rotations)):
         for index in range(9):
-            gradient[row, index] = excess[row] * slopes[row, index // 3] * axis[index % 3]
+            gradient[row, index] = excess[row] * slopes[index // 3, row] * axis[index % 3]
     return worst, guide

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices, Records
-from lexsteer.core.kernels import inline, kernel
+from lexsteer.core.kernels import inline, inner, lean_kernel, share_of
 
 AXIS = np.dtype(
     [
@@ -31,7 +31,7 @@ class Channels(NamedTuple):
     motion: Floats  # (order, D): those before the first row, the latest first
 
 
-@kernel
+@lean_kernel
 def read_channels(
     live: Indices,
     chunks: Floats,
@@ -45,33 +45,47 @@ def read_channels(
     """The `paths` `(M, G, 1 + T', D)` of `chunks` `(M, G, T', D)`, or how far a change moves them."""
     count, whole, rows = len(chunks), 0.0 if is_change else 1.0, paths.shape[2] - 1
     for m in live:
-        own, past = axes[m * len(axes) // count], motion[m * len(motion) // count]
+        own, past = axes[share_of(m, count, len(axes))], motion[share_of(m, count, len(motion))]
+        heading = headings[share_of(m, count, len(headings))]
+        is_plain = heading == 0 and len(lag) == 0
         for level in range(chunks.shape[1]):
             chunk, path = chunks[m, level], paths[m, level, 1:]
+            if not is_plain:
+                _turn_and_delay(chunk, whole, own, heading, lag, past, path)
+            given = chunk if is_plain else path
             for d in range(len(own)):
-                scale, offset = own[d]["scale"], whole * own[d]["offset"]
-                for row in range(rows):
-                    path[row, d] = offset + scale * chunk[row, d]
-            _turn(path, headings[m * len(headings) // count])
-            for d in range(len(own)):
-                for row in range(rows if len(lag) else 0):
-                    step = own[d]["gain"] * path[row, d]
-                    for back in range(len(lag)):
-                        step += lag[back, d] * (
-                            path[row - 1 - back, d] if back < row else whole * past[back - row, d]
-                        )
-                    path[row, d] = step
-                origin, total = whole * own[d]["origin"], 0.0
+                scale = own[d]["scale"] if is_plain else 1.0
+                offset, origin = is_plain * whole * own[d]["offset"], whole * own[d]["origin"]
                 if own[d]["is_summed"]:
+                    total = 0.0
                     for row in range(rows):
-                        total += path[row, d]
+                        total += offset + scale * given[row, d]
                         path[row, d] = origin + total
                 else:
                     for row in range(rows):
-                        path[row, d] += origin
+                        path[row, d] = origin + (offset + scale * given[row, d])
 
 
-@kernel
+@inner
+def _turn_and_delay(
+    chunk: Floats, whole: float, axes: Records, heading: float, lag: Floats, past: Floats, steps: Floats
+) -> None:
+    """What each row of `chunk` does in the workspace, before any sum."""
+    for d in range(len(axes)):
+        scale, offset = axes[d]["scale"], whole * axes[d]["offset"]
+        for row in range(len(steps)):
+            steps[row, d] = offset + scale * chunk[row, d]
+    _turn(steps, heading)
+    for d in range(len(axes)):
+        for row in range(len(steps) if len(lag) else 0):
+            step = axes[d]["gain"] * steps[row, d]
+            for back in range(len(lag)):
+                earlier = steps[row - 1 - back, d] if back < row else whole * past[back - row, d]
+                step += lag[back, d] * earlier
+            steps[row, d] = step
+
+
+@lean_kernel
 def write_channels(
     live: Indices,
     vectors: Floats,
@@ -88,31 +102,37 @@ def write_channels(
     change of the actions that makes it.
     """
     count, rows = len(chunks), vectors.shape[1] - 1
-    steps = np.empty((rows, vectors.shape[2]))
     for m in live:
-        own, given, chunk = axes[m * len(axes) // count], vectors[m, 1:], chunks[m]
+        own, given, steps = axes[share_of(m, count, len(axes))], vectors[m, 1:], chunks[m]
+        heading = headings[share_of(m, count, len(headings))]
         for d in range(len(own)):
             carry, summed, gain = 0.0, own[d]["is_summed"], own[d]["gain"]
+            # Turning mixes the axes, so it must come before their scales.
+            scale = 1.0 if heading else _inverse_unless(is_gradient, own[d]["scale"])
             if is_gradient:
                 for row in range(rows - 1, -1, -1):
-                    steps[np.uint64(row), d] = carry = given[np.uint64(row), d] + (
-                        carry if summed else 0.0
-                    )
+                    carry = given[np.uint64(row), d] + (carry if summed else 0.0)
+                    steps[np.uint64(row), d] = scale * carry
             else:
                 for row in range(rows):
-                    steps[row, d], carry = given[row, d] - carry, given[row, d] if summed else 0.0
+                    steps[row, d] = scale * (given[row, d] - carry)
+                    carry = given[row, d] if summed else 0.0
             for row in range(rows - 1 if len(lag) else -1, -1, -1):
                 for back in range(min(len(lag), row)):
                     if is_gradient:
                         steps[row - 1 - back, d] += lag[back, d] * steps[row, d]
                     else:
                         steps[row, d] -= lag[back, d] * steps[row - 1 - back, d]
-                steps[row, d] *= gain if is_gradient else 1 / gain
-        _turn(steps, -headings[m * len(headings) // count])
-        for d in range(len(own)):
-            scale = own[d]["scale"] if is_gradient else 1 / own[d]["scale"]
+                steps[row, d] *= _inverse_unless(is_gradient, gain)
+        _turn(steps, -heading)
+        for d in range(len(own) if heading else 0):
             for row in range(rows):
-                chunk[row, d] = scale * steps[row, d]
+                steps[row, d] *= _inverse_unless(is_gradient, own[d]["scale"])
+
+
+@inline
+def _inverse_unless(is_gradient: bool, factor: float) -> float:
+    return factor if is_gradient else 1 / factor
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 
 from lexsteer.core.arrays import Floats
 from lexsteer.core.edit import Edit, Layout, Subspace
-from lexsteer.core.kernels import kernel
+from lexsteer.core.kernels import lean_kernel
 from lexsteer.edits.basis import cubic_basis, in_pieces
 
 _ROWS_FOR_EACH_PIECE = 4
@@ -50,7 +50,7 @@ def _subspace(layout: Layout) -> Subspace:
     return Subspace(False, free, *in_pieces(basis, rows))
 
 
-@kernel
+@lean_kernel
 def _follow_jitter(paths: Floats, max_step: float, freedom: Floats) -> None:
     """Jitter is the third difference: a steady curve has hardly any."""
     for m in range(len(paths)):

@@ -12,6 +12,9 @@ from lexsteer.core.arrays import Floats, Record, Records
 from lexsteer.core.kernels import inline, inner
 from lexsteer.geometry.shape import BOX, Shape, clear, scale
 
+# Nearer than this, rounding may hide a way inside. The faces then give the distance, or less.
+_TOUCHING = 1e-7
+
 
 class Boxes(Shape):
     """Rows are the low corner, then the high one."""
@@ -46,12 +49,11 @@ def box_distance(box: Record, probe: Record) -> float:
 
 @inner
 def box_contact(box: Record, probe: Record) -> tuple[float, float]:
-    depth, along = _deepest(box, probe)
-    if depth <= 0:
-        return depth, along
     along = _nearest(box, probe)
     distance = math.sqrt(_beyond(box, probe, along)[0])
-    scale(probe["normal"], 1 / distance if distance > 0 else 0.0)
+    if distance < _TOUCHING:
+        return _deepest(box, probe)
+    scale(probe["normal"], 1 / distance)
     return distance, along
 
 
@@ -127,9 +129,9 @@ def _blend_faces(normal: Floats, first: int, second: int, weight: float) -> None
     normal[second >> 1] += 1 - weight if second & 1 else weight - 1
 
 
-@inner
+@inline
 def _nearest(box: Record, probe: Record) -> float:
-    """Where a probe that stays outside comes nearest.
+    """Where a probe comes nearest, or some place where it is inside.
 
     The slope of the squared distance rises, and is linear between the places where the probe
     passes a face's plane. Its zero lies between two of those.
@@ -150,7 +152,7 @@ def _nearest(box: Record, probe: Record) -> float:
     return before + (after - before) * first / (first - last)
 
 
-@inner
+@inline
 def _beyond(box: Record, probe: Record, along: float) -> tuple[float, float]:
     """The squared distance at `along`, and half its slope. The normal becomes the way out."""
     low, high, start, travel = box["low"], box["high"], probe["start"], probe["travel"]

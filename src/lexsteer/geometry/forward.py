@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices, Records
-from lexsteer.core.kernels import inline, kernel
+from lexsteer.core.kernels import inline, kernel, lean_kernel
 
 
-@kernel
+@lean_kernel
 def pose_joints(
     live: Indices, driven: Floats, joints: Records, values: Floats, frames: Floats
 ) -> None:
@@ -44,7 +44,7 @@ def pose_joints(
                     frame[number, i, 2], frame[number, i, 3] = z, frame[above, i, 3] + shift
 
 
-@kernel
+@lean_kernel
 def place_spheres(
     live: Indices, frames: Floats, spheres: Records, weight: float, centres: Floats
 ) -> None:
@@ -85,7 +85,7 @@ def bound_bends(live: Indices, values: Floats, joints: Records, bends: Floats) -
                 bends[m, 0, number] = max(bends[m, 0, number], bends[m, row, number])
 
 
-@kernel
+@lean_kernel
 def pull_back_spheres(
     live: Indices,
     frames: Floats,
@@ -121,7 +121,7 @@ def pull_back_spheres(
                     number = joint["parent"]
 
 
-@kernel
+@lean_kernel
 def move_tip(
     live: Indices,
     frames: Floats,

@@ -52,7 +52,7 @@ class DynamicBarrier(Rule):
             pull,
         )
         weights = np.zeros(point.turn.shape)
-        _multipliers(search.live, gram, required, pull, weights)
+        _multipliers(search.live, gram, required, pull, weights, workspace(weights.shape[1] - 1))
         return self.step_size * weights
 
 
@@ -84,7 +84,7 @@ def barrier_direction(gradients: ArrayT, required: ArrayT) -> ArrayT:
             f"required must have shape {wanted}, one for each level but the last, "
             f"but has {demands.shape}."
         ) from error
-    directions = _directions(rows.reshape(count, levels, size), demands.reshape(count, levels - 1))
+    directions = _directions(rows.reshape(count, levels, size), demands.reshape(count, levels - 1), workspace(levels - 1))
     result: ArrayT = kind.restored(directions.reshape(*batch, size))
     return result
 
@@ -120,12 +120,12 @@ def _demands(
 
 @kernel
 def _multipliers(
-    live: Indices, gram: Floats, required: Floats, pull: Floats, weights: Floats
+    live: Indices, gram: Floats, required: Floats, pull: Floats, weights: Floats, work: Floats
 ) -> None:
     """The `weights` `(M, L)` of the gradients in d, when the last has the weight `pull` `(M,)`."""
     levels = gram.shape[1]
     above = levels - 1
-    cosines, inverses, work = np.empty((levels, levels)), np.empty(levels), workspace(above)
+    cosines, inverses = np.empty((levels, levels)), np.empty(levels)
     demands, room = np.empty(above), np.full(above, np.inf)
     for m in live:
         normalise(gram[m], cosines, inverses)
@@ -140,7 +140,7 @@ def _multipliers(
 
 
 @kernel
-def _directions(gradients: Floats, required: Floats) -> Floats:
+def _directions(gradients: Floats, required: Floats, work: Floats) -> Floats:
     count, levels, size = gradients.shape
     gram, weights = np.empty((count, levels, levels)), np.empty((count, levels))
     _clear_non_finite(gradients.reshape(-1))
@@ -151,7 +151,7 @@ def _directions(gradients: Floats, required: Floats) -> Floats:
                 for index in range(size):
                     product += gradients[m, row, index] * gradients[m, column, index]
                 gram[m, row, column] = gram[m, column, row] = product
-    _multipliers(np.arange(count), gram, required, np.ones(count), weights)
+    _multipliers(np.arange(count), gram, required, np.ones(count), weights, work)
     directions = np.zeros((count, size))
     for m in range(count):
         for row in range(levels):

@@ -7,7 +7,7 @@ order check in `core/order.py` to say.
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices
-from lexsteer.core.kernels import kernel
+from lexsteer.core.kernels import lean_kernel
 from lexsteer.core.order import UNUSABLE, is_satisfied
 from lexsteer.core.rule import Rule, Search
 from lexsteer.core.solver import normalise, ordered_step, workspace
@@ -67,12 +67,14 @@ class _Strides:
         self.shares, self.last_guides = np.ones(point.costs.shape), point.guides.copy()
         self.weights = np.zeros(point.turn.shape)
         moves = point.moves.reshape(*point.turn.shape, -1)
+        levels = len(order.guided)
+        room = np.empty((levels + 3, levels)), workspace(levels)
         both = (point.guides, order.targets, order.tolerances, order.guided, self.shares, self.last_guides)
-        self.proposing = (*both, point.costs, point.gram, moves, search.dimensions, search.longest, self.weights)
+        self.proposing = (*both, point.costs, point.gram, moves, search.dimensions, search.longest, self.weights, *room)
         self.adapting = (*both, point.turn, search.verdicts)
 
 
-@kernel
+@lean_kernel
 def _propose(
     live: Indices,
     guides: Floats,
@@ -87,10 +89,11 @@ def _propose(
     dimensions: int,
     longest: float,
     weights: Floats,
+    scratch: Floats,
+    work: Floats,
 ) -> None:
     count = len(guided)
-    cosines, work = np.empty((count, count)), workspace(count)
-    inverses, demands, room = np.empty(count), np.empty(count), np.empty(count)
+    cosines, inverses, demands, room = scratch[:count], scratch[-3], scratch[-2], scratch[-1]
     for m in live:
         for level in range(len(targets)):
             last_guides[m, level] = guides[m, level]
@@ -123,7 +126,7 @@ def _propose(
             weights[m, row] *= inverses[row]
 
 
-@kernel
+@lean_kernel
 def _adapt(
     live: Indices,
     guides: Floats,
