@@ -17,11 +17,11 @@ from lexsteer.core.arrays import to_numpy
 from lexsteer.core.context import Context
 from lexsteer.core.decision import Decision
 from lexsteer.core.errors import InputError
-from lexsteer.text import printable
 from lexsteer.costs import Clearance, FootprintRisk, KeepOut
 from lexsteer.costs.maps import known_map
 from lexsteer.costs.region import RegionCost
 from lexsteer.fields import Field, OccupancyMap, Volume
+from lexsteer.text import printable
 
 _DROPPED_COLOURS = ("#d1495b", "#edae49", "#9c6ade", "#8d6e63")
 _KEPT_COLOUR = "#66a5d9"

@@ -122,7 +122,7 @@ def test_a_users_kernel_steers_as_the_same_cost_in_pytorch_does():
     [
         (lambda path, gradient: path[99, 0], "raised: IndexError"),
         (lambda path, gradient: open(path), "cannot be compiled"),
-    ],  # noqa: PTH123, SIM115
+    ],
 )
 def test_a_faulty_kernel_is_named(function, message):
     with pytest.raises(ls.CostError, match=f"'mine' {message}"):

@@ -1,7 +1,6 @@
 """The default rule's heuristics. They keep no promise, so only the results show a broken one."""
 
 import numpy as np
-import pytest
 
 import lexsteer as ls
 from lexsteer.benchmarks.toy import objectives

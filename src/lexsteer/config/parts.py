@@ -12,8 +12,8 @@ from lexsteer.config.imports import import_beside
 from lexsteer.config.maps import read_map
 from lexsteer.core import checks
 from lexsteer.core.context import FromContext
-from lexsteer.core.errors import InputError
 from lexsteer.core.cost import BaseCost
+from lexsteer.core.errors import InputError
 from lexsteer.yaml_files import Place, PlacedError, YamlFile
 
 # Annotations are text in a module that postpones them.

@@ -272,7 +272,9 @@ def _prepare(points: Floats, gradient: Floats) -> bool:
 
 def _own(arguments: tuple[Any, ...], m: int, count: int) -> tuple[Any, ...]:
     """Candidate m's row of each array, whether it has one for each candidate, each robot or all."""
-    return tuple(a[share_of(m, count, len(a))] if isinstance(a, np.ndarray) else a for a in arguments)
+    return tuple(
+        a[share_of(m, count, len(a))] if isinstance(a, np.ndarray) else a for a in arguments
+    )
 
 
 @overload(_own, jit_options={"no_cfunc_wrapper": True}, strict=False, inline="always")

@@ -74,7 +74,9 @@ class Problem:
         reads = [self._output_name(objective) for objective in setup.objectives]
         self._lay_out_edit([reads[level] for level in guided])
         self.levels = [self._level(number, name, guided) for number, name in enumerate(reads)]
-        self._scorers = [cost.scorer(level) for cost, level in zip(setup.costs, self.levels, strict=True)]
+        self._scorers = [
+            cost.scorer(level) for cost, level in zip(setup.costs, self.levels, strict=True)
+        ]
         if setup.uses_torch:
             self._scorers = fused(self._scorers)
         task.context.refuse_unread(needs_pose=self.decoding.needs_pose)

@@ -16,12 +16,12 @@ from lexsteer.costs.tracks import (
     bulge_to,
     find_corners,
     forget,
-    take_corners,
     guide_and_gradient,
     lay_track,
     nearest_obstacle,
     note_way,
     place_on,
+    take_corners,
     while_leaving,
 )
 from lexsteer.geometry.boxes import box_detour
@@ -75,9 +75,7 @@ def intrusion(
             obstacle = obstacles[number]
             radius = max(radii[sphere], settings["least_depth"] - obstacle["half_thickness"])
             enough = radius - min(allowed, worst) + widest
-            is_far = obstacle["code"] == ABSENT or _is_beyond(
-                obstacle, settings, duration, enough
-            )
+            is_far = obstacle["code"] == ABSENT or _is_beyond(obstacle, settings, duration, enough)
             if not has_track and (obstacle["others"] or not is_far):
                 lay_track(points, times, settings, sphere, track)
                 has_track = True

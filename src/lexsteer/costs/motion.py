@@ -50,7 +50,13 @@ class SpeedLimit(_Limit):
 
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
         nowhere = np.zeros((1, level.dimensions))
-        return _speed, (*self._limit_and_dt(level), np.full(1, np.inf), nowhere, nowhere, level.new_scratch(2))
+        return _speed, (
+            *self._limit_and_dt(level),
+            np.full(1, np.inf),
+            nowhere,
+            nowhere,
+            level.new_scratch(2),
+        )
 
 
 class SpeedLimitNear(_Limit):
@@ -101,7 +107,11 @@ class JointSpeed(_Limit):
             raise InputError(
                 f"{level.owner}: limit must be one number, or one for each of {joints} joints."
             )
-        return _joint_speed, (limit.reshape(len(limit), -1) + np.zeros(joints), dt, level.new_scratch(joints))
+        return _joint_speed, (
+            limit.reshape(len(limit), -1) + np.zeros(joints),
+            dt,
+            level.new_scratch(joints),
+        )
 
 
 class AccelerationLimit(_Limit):
@@ -212,7 +222,13 @@ def _approach(
 
 @inner
 def _joint_speed(
-    points: Floats, times: Floats, target: float, gradient: Floats, limits: Floats, dt: float, scratch: Floats
+    points: Floats,
+    times: Floats,
+    target: float,
+    gradient: Floats,
+    limits: Floats,
+    dt: float,
+    scratch: Floats,
 ) -> tuple[float, float]:
     excess = scratch.reshape(scratch.size)[: points.size]
     for row in range(len(points)):

@@ -79,7 +79,17 @@ class Tracks(NamedTuple):
         # The tip comes last, and is the likeliest.
         last_worst = np.full((len(level.costs), 1), radii.shape[1] - 1)
         corners = np.empty((1, 2, radii.shape[1] * dimensions))
-        return cls(settings, radii, level.note_starts_inside(), last_worst, corners, track, probe, np.empty(shape), ways)
+        return cls(
+            settings,
+            radii,
+            level.note_starts_inside(),
+            last_worst,
+            corners,
+            track,
+            probe,
+            np.empty(shape),
+            ways,
+        )
 
 
 @inline

@@ -68,7 +68,13 @@ def read_channels(
 
 @inner
 def _turn_and_delay(
-    chunk: Floats, whole: float, axes: Records, heading: float, lag: Floats, past: Floats, steps: Floats
+    chunk: Floats,
+    whole: float,
+    axes: Records,
+    heading: float,
+    lag: Floats,
+    past: Floats,
+    steps: Floats,
 ) -> None:
     """What each row of `chunk` does in the workspace, before any sum."""
     for d in range(len(axes)):

@@ -84,7 +84,9 @@ def barrier_direction(gradients: ArrayT, required: ArrayT) -> ArrayT:
             f"required must have shape {wanted}, one for each level but the last, "
             f"but has {demands.shape}."
         ) from error
-    directions = _directions(rows.reshape(count, levels, size), demands.reshape(count, levels - 1), workspace(levels - 1))
+    directions = _directions(
+        rows.reshape(count, levels, size), demands.reshape(count, levels - 1), workspace(levels - 1)
+    )
     result: ArrayT = kind.restored(directions.reshape(*batch, size))
     return result
 

@@ -69,8 +69,24 @@ class _Strides:
         moves = point.moves.reshape(*point.turn.shape, -1)
         levels = len(order.guided)
         room = np.empty((levels + 3, levels)), workspace(levels)
-        both = (point.guides, order.targets, order.tolerances, order.guided, self.shares, self.last_guides)
-        self.proposing = (*both, point.costs, point.gram, moves, search.dimensions, search.longest, self.weights, *room)
+        both = (
+            point.guides,
+            order.targets,
+            order.tolerances,
+            order.guided,
+            self.shares,
+            self.last_guides,
+        )
+        self.proposing = (
+            *both,
+            point.costs,
+            point.gram,
+            moves,
+            search.dimensions,
+            search.longest,
+            self.weights,
+            *room,
+        )
         self.adapting = (*both, point.turn, search.verdicts)
 
 
