@@ -131,7 +131,8 @@ def _draw_region(
     for kind, rows in cost.known_shapes(context, robot) if isinstance(cost, RegionCost) else ():
         lines = [line[:, list(dims)] for row in rows for line in kind.outlines(row)]
         if dots := [line[0] for line in lines if len(line) == 1]:
-            ax.scatter(*np.transpose(dots), s=4, **style)
+            x, y = np.transpose(dots)
+            ax.scatter(x, y, s=4, **style)
         for loop in (line for line in lines if len(line) > 1):
             ax.add_patch(Polygon(loop, **style))
 

@@ -231,8 +231,9 @@ class Steerer:
     def _refusal(self, decision: Decision[Any], choice: Choice) -> str | None:
         """Why the unfit robots get nothing. Even "best" has nothing if all candidates are NaN."""
         highest_allowed = len(self.objectives) if self.on_violation == "raise" else 0
+        whose = "" if decision.robots is None else " for robot {}"
         faults = [
-            f"No candidate is fit to execute{'' if decision.robots is None else f' for robot {robot}'}: "
+            f"No candidate is fit to execute{whose.format(robot)}: "
             f"{describe_fault(decision.evidence(robot))}"
             for robot in np.flatnonzero(choice.first_miss < highest_allowed).tolist()
         ]

@@ -34,7 +34,8 @@ Dispatcher.compile = refuse
 for shape, dtype, radius in ((3, 9, 2), torch.float32, 0.02), ((40, 8, 4, 3), torch.bfloat16, 0.9):
     chunks = torch.full(shape, 0.3, dtype=dtype)
     context = {"posts": [[0.9] * shape[-1] + [radius]]}
-    print(np.any(np.asarray(steerer.steer(chunks, context=context, frozen_rows=1, limits=(-1, 1)).held)))
+    decision = steerer.steer(chunks, context=context, frozen_rows=1, limits=(-1, 1))
+    print(np.any(np.asarray(decision.held)))
 """
 
 
@@ -121,7 +122,7 @@ def test_a_users_kernel_steers_as_the_same_cost_in_pytorch_does():
     ("function", "message"),
     [
         (lambda path, gradient: path[99, 0], "raised: IndexError"),
-        (lambda path, gradient: open(path), "cannot be compiled"),
+        (lambda path, gradient: path.no_such_method(), "cannot be compiled"),
     ],
 )
 def test_a_faulty_kernel_is_named(function, message):

@@ -1,4 +1,4 @@
-"""The default rule's first five promises, on random hostile costs and on the actions as returned."""
+"""The first five promises, on random hostile costs and on the actions as returned."""
 
 import random
 from dataclasses import replace

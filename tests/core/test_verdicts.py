@@ -76,7 +76,7 @@ def test_no_tolerance_lets_a_hard_objective_through_a_thin_wall(tolerance):
     "shapes", [{"points": [[2, 0]]}, {"spheres": [[2, 0, 0.01]], "radius": 0.01}]
 )
 def test_a_hard_clearance_that_nothing_could_miss_is_refused(shapes):
-    with pytest.raises(ls.InputError, match="no path could miss it.*larger radius"):
+    with pytest.raises(ls.InputError, match=r"no path could miss it.*larger radius"):
         verdict(Clearance(**shapes), tolerance=0.02)
 
 

@@ -31,7 +31,7 @@ def through_kernel(
     tensor = rows if isinstance(rows, Tensor) else to_tensor(rows, "The input")
     if tensor.ndim < axes or 0 in tensor.shape[-axes:]:
         raise InputError(f"The input needs {axes} axes or more, but has {tuple(tensor.shape)}.")
-    outputs: tuple[Tensor, ...] = _Bridge.apply(
+    outputs: tuple[Tensor, ...] = _Bridge.apply(  # type: ignore[no-untyped-call]
         tensor.to(working_dtype(tensor.dtype)), _Job(run, axes)
     )
     return outputs
@@ -53,11 +53,11 @@ class _Bridge(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return _Backwards.apply(ctx.pullback, ctx.shape, *gradients), None
+        return _Backwards.apply(ctx.pullback, ctx.shape, *gradients), None  # type: ignore[no-untyped-call]
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, rows: Tensor, job: _Job) -> Any:
-        outputs = _Bridge.apply(rows.movedim(in_dims[0], 0), job)
+        outputs = _Bridge.apply(rows.movedim(in_dims[0], 0), job)  # type: ignore[no-untyped-call]
         return outputs, (0,) * len(outputs)
 
 

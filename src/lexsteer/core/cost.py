@@ -277,7 +277,7 @@ def _own(arguments: tuple[Any, ...], m: int, count: int) -> tuple[Any, ...]:
     )
 
 
-@overload(_own, jit_options={"no_cfunc_wrapper": True}, strict=False, inline="always")
+@overload(_own, strict=False, inline="always")
 def _own_in_kernels(arguments: Any, m: Any, count: Any) -> Any:
     # A kernel cannot loop over a tuple of mixed types, so the loop is written out for it.
     items = [

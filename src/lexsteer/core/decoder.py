@@ -85,7 +85,7 @@ class Decoding(ABC):
 
     @abstractmethod
     def movement(self, live: Indices, directions: Floats, moves: Floats) -> None:
-        """How far `directions` `(M, G, T', A')` move each waypoint `(M, G, ...)`, to first order."""
+        """How far `directions` `(M, G, T', A')` move the waypoints `(M, G, ...)`, to first order."""
 
     @abstractmethod
     def hold(self, chunks: Floats, frozen_rows: int) -> Floats:
@@ -238,7 +238,7 @@ def _drive(live: Indices, paths: Floats, first: int, speeds: Floats, times: Floa
 def waypoints_of(output: Output, values: Floats | None = None) -> Floats:
     """A copy `(M, T', ...)` of an output's waypoints, or of `values` that are laid out like it."""
     rows = (output.values if values is None else values)[:, 1:]
-    return rows.copy().reshape(*rows.shape[:2], *output.shape)
+    return np.reshape(rows.copy(), (*rows.shape[:2], *output.shape))
 
 
 def checked_limits(limits: tuple[Numbers, Numbers]) -> Floats:

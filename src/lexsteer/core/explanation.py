@@ -81,7 +81,7 @@ def describe_fault(evidence: Evidence) -> str | None:
     is_nan = np.isnan(costs)
     if is_nan[evidence.chosen].any():
         levels = is_nan.all(axis=0) if is_nan.all(axis=0).any() else is_nan.any(axis=0)
-        names = ", ".join(repr(objectives[level].name) for level in np.flatnonzero(levels))
+        names = ", ".join(repr(objectives[level].name) for level in np.flatnonzero(levels).tolist())
         if np.isfinite(evidence.paths_before).reshape(len(costs), -1).all(axis=1).any():
             return f"every candidate has a NaN cost, in {names}. Check that cost and its context."
         return (

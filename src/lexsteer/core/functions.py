@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import chain
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -140,7 +139,7 @@ class TorchCall:
     ) -> None:
         self.function, self.owner, self.habits, self.identity = function, owner, habits, identity
         self._bind = partial(Arguments.of, sources, context, owner)
-        self._advice, self.device = advice, device or _CPU
+        self.advice, self.device = advice, device or _CPU
         with torch.inference_mode(False):
             self._use(habits.dtype)
 
@@ -168,9 +167,9 @@ class TorchCall:
         return Inputs(inputs.rows.to(self._like), inputs.slope_of, weights, more)
 
     def eagerly(self, inputs: Inputs) -> Outputs:
-        """The outputs and any gradient. Faults raise `CostError`, unless another habit mends them."""
+        """The outputs and any gradient. A fault that no other habit mends raises `CostError`."""
         try:
-            return self._by_autograd(self.placed(inputs))
+            return _by_autograd([(self, inputs)])[0]
         except CostError as error:
             cause = str(error.__cause__).lower()
             if "inference tensors cannot be saved" in cause and not self.habits.needs_vjp:
@@ -187,15 +186,14 @@ class TorchCall:
         self._is_at_home = dtype == torch.float64 and self.device == _CPU
         self.arguments = self._bind(self._like)
 
-    def _by_autograd(self, inputs: Inputs) -> Outputs:
+    def forward(self, inputs: Inputs) -> tuple[Outputs, Tensor | None]:
+        """The outputs, and the rows to differentiate them by, if that is still to be done."""
         try:
             if inputs.slope_of is None or self.habits.needs_vjp:
                 with torch.no_grad():
-                    return _by_func([(self.function, self.arguments, inputs)])[0]
-            with torch.enable_grad():
-                leaf = inputs.rows.detach().requires_grad_()
-                outputs = self.function(self.arguments, leaf, **inputs.more)
-                output = outputs[inputs.slope_of]
+                    return _by_func([(self.function, self.arguments, inputs)])[0], None
+            leaf = inputs.rows.detach().requires_grad_()
+            return self.function(self.arguments, leaf, **inputs.more), leaf
         except CostError:
             raise
         except Exception as error:
@@ -203,22 +201,40 @@ class TorchCall:
                 f"{self.owner} raised {type(error).__name__}: {error}\nIt is given all candidates "
                 "at once, as a torch tensor with N of them first; check that it works on one."
             ) from error
-        gradient = None
-        try:
-            if output.requires_grad:
-                weights = torch.ones_like(output) if inputs.weights is None else inputs.weights
-                (gradient,) = torch.autograd.grad(output, leaf, weights, allow_unused=True)
-        except RuntimeError as error:
-            raise CostError(
-                f"{self.owner} cannot be differentiated: {error}\n{self._advice}"
-            ) from error
+
+
+def _by_autograd(pairs: list[tuple[TorchCall, Inputs]]) -> list[Outputs]:
+    """Each call's outputs and gradient, from one backward pass. Its faults name the first call."""
+    results, waiting, outputs, leaves, weights = [], [], [], [], []
+    with torch.enable_grad():
+        for call, given in pairs:
+            inputs = call.placed(given)
+            result, leaf = call.forward(inputs)
+            results.append(result)
+            if leaf is not None:
+                output = result[inputs.slope_of or ""]
+                if not output.requires_grad:
+                    raise CostError(f"{call.owner} has no gradient. {call.advice}")
+                waiting.append((call, result))
+                outputs.append(output)
+                leaves.append(leaf)
+                weights.append(inputs.weights)
+    if not waiting:
+        return results
+    try:
+        gradients = torch.autograd.grad(outputs, leaves, weights, allow_unused=True)
+    except RuntimeError as error:
+        call = waiting[0][0]
+        raise CostError(f"{call.owner} cannot be differentiated: {error}\n{call.advice}") from error
+    for (call, result), gradient in zip(waiting, gradients, strict=True):
         if gradient is None:
-            raise CostError(f"{self.owner} has no gradient. {self._advice}")
-        self.habits.is_differentiable = True
-        return outputs | {_GRADIENT: gradient}
+            raise CostError(f"{call.owner} has no gradient. {call.advice}")
+        call.habits.is_differentiable, result[_GRADIENT] = True, gradient
+    return results
 
 
-class TorchScorer(NamedTuple):
+@dataclass
+class TorchScorer:
     """A `Scorer` for costs in PyTorch. Their inputs and results are views of the loop's arrays."""
 
     calls: list[TorchCall]
@@ -235,18 +251,25 @@ class TorchScorer(NamedTuple):
 
 
 def fused(scorers: list[Callable[[Indices], None]]) -> list[Callable[[Indices], None]]:
-    """`scorers` with all those in PyTorch as one, since each call of compiled code has its price."""
+    """`scorers` with all those in PyTorch as one, since each backward pass has its price."""
     own = [scorer for scorer in scorers if isinstance(scorer, TorchScorer)]
     if len(own) < 2:
         return scorers
-    joined = TorchScorer(*[list(chain(*field)) for field in zip(*own, strict=True)])
+    joined = TorchScorer(
+        [call for scorer in own for call in scorer.calls],
+        [inputs for scorer in own for inputs in scorer.inputs],
+        [results for scorer in own for results in scorer.results],
+    )
     return [joined, *(scorer for scorer in scorers if not isinstance(scorer, TorchScorer))]
 
 
 def _run_all(calls: list[TorchCall], inputs: list[Inputs]) -> list[Outputs]:
-    """Each call's outputs and gradient: from one compiled function if that is asked for, and works."""
+    """Each call's outputs and gradient: from one compiled function, if that is asked for."""
     pairs = list(zip(calls, inputs, strict=True))
     if calls[0].identity is None or not calls[0].habits.compiles:
+        if len(pairs) > 1:
+            with suppress(CostError):  # Alone, each call finds its own fault, or mends it.
+                return _by_autograd(pairs)
         return [call.eagerly(own) for call, own in pairs]
     for call, own in pairs:
         if not (call.habits.has_run and (call.habits.is_differentiable or own.slope_of is None)):
@@ -263,9 +286,9 @@ def _run_all(calls: list[TorchCall], inputs: list[Inputs]) -> list[Outputs]:
     # A faulty function raises its own clear error here, in place of the compiler's.
     results, calls[0].habits.compiles = [call.eagerly(own) for call, own in pairs], False
     warnings.warn(
-        f"lexsteer could not compile this steerer's PyTorch code, and runs it uncompiled ({reason}). "
-        "Compiling needs a C++ compiler, and functions that neither branch on tensor values nor "
-        "leave torch, as built-in parts do. Pass compile=False to do without.",
+        "lexsteer could not compile this steerer's PyTorch code, and runs it uncompiled "
+        f"({reason}). Compiling needs a C++ compiler, and functions that neither branch on tensor "
+        "values nor leave torch, as built-in parts do. Pass compile=False to do without.",
         RuntimeWarning,
         stacklevel=2,
     )
@@ -323,7 +346,8 @@ _is_autocast_enabled = (
 def identity_of(function: Callable[..., Any]) -> Hashable:
     """What two functions have in common if they differ only in the values that they hold."""
     function = function.func if isinstance(function, partial) else function
-    return getattr(function, "__code__", type(function))
+    identity: Hashable = getattr(function, "__code__", None) or type(function)
+    return identity
 
 
 def _converted(value: Any, like: Tensor) -> Any:

@@ -27,21 +27,22 @@ _OPTIONS: dict[str, Any] = {
 }
 # Code that makes no arrays need not count references to them, which often takes half its time.
 _LEAN = {"_nrt": False}
+_CONFIG: Any = numba.config
 _CACHE_SETTING = threading.Lock()
 
 
-def kernel(function: Function, **options: bool) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile `function` at its first call, and keep the code on disk. It releases the GIL."""
     with _CACHE_SETTING:
         # Numba reads this setting as it decorates. Other users of Numba keep their own.
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+        usual, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(cache_folder())
         try:
             compiled = numba.njit(cache=True, nogil=True, **_OPTIONS, **options)(function)
             return cast(Function, compiled)
         except RuntimeError:  # No folder can be written to.
             return uncached_kernel(function)
         finally:
-            numba.config.CACHE_DIR = usual
+            _CONFIG.CACHE_DIR = usual
 
 
 def lean_kernel(function: Function) -> Function:
@@ -68,18 +69,18 @@ def inline(function: Function) -> Function:
 
 @inline
 def share_of(m: int, count: int, rows: int) -> int:
-    """Which of `rows` belongs to candidate m of `count`: there is one for all, each robot or each."""
+    """Candidate m's row, if `rows` are shared evenly among `count` candidates."""
     return 0 if rows == 1 else m * rows // count
 
 
 @cache
 def cache_folder() -> Path:
     """A folder for this very source: Numba would miss a change in a file that a kernel calls."""
-    digest = hashlib.sha256(f"{numba.config.BOUNDSCHECK}".encode())
+    digest = hashlib.sha256(f"{_CONFIG.BOUNDSCHECK}".encode())
     for file in sorted(Path(__file__).parents[1].rglob("*.py")):
         if b"core.kernels" in (source := file.read_bytes()) or file.name == "kernels.py":
             digest.update(source)
-    root = Path(numba.config.CACHE_DIR or user_cache_path()) / "lexsteer"
+    root = Path(_CONFIG.CACHE_DIR or user_cache_path()) / "lexsteer"
     return root / digest.hexdigest()[:16]
 
 
@@ -101,4 +102,4 @@ class _CompileNotice(event.Listener):
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _CompileNotice())  # type: ignore[no-untyped-call]

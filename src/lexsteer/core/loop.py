@@ -1,7 +1,7 @@
 """The refinement loop: step, decode, score, check. It is the same for every rule."""
 
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,7 +109,7 @@ class _Descent:
         )
         costs = (point.costs, start.costs, start.costs.copy(), self.best.costs)
         self._judging = (*costs, *limits, search.verdicts)
-        self._keeping = (search.verdicts, *map(flat, (*point[:3], *self.best)))
+        self._keeping: tuple[Any, ...] = (search.verdicts, *map(flat, (*point[:3], *self.best)))
 
     def step(self) -> bool:
         """Try the step that the rule proposes. Returns whether any candidate moved."""

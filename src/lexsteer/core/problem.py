@@ -1,7 +1,7 @@
 """One call's objectives, decoder and edit, bound to a flat batch of M candidates."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -142,7 +142,7 @@ class Problem:
         self._blocking = (
             (gradients, *limits, costs, order.targets, order.guided, blocked) if is_blocking else ()
         )
-        self._directing = (
+        self._directing: tuple[Any, ...] = (
             gradients,
             flat(path.values),
             int(not path.knows_present),

@@ -108,7 +108,7 @@ class Stepper:
     def _keep_within(
         self, live: Indices, fences: list[tuple[Floats, Floats, float, float]]
     ) -> Indices | None:
-        """Each fence is a path and its actions, how far from it a waypoint may be, and some slack."""
+        """A fence is a path, its actions, how far from it a waypoint may be, and some slack."""
         for caution in _SHORTENINGS:
             for path, actions, limit, slack in fences:
                 far = _draw_back(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from typing_extensions import Unpack
 
-from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.arrays import Floats, Indices, Record, Records
 from lexsteer.core.cost import Level, Score
 from lexsteer.core.kernels import inner
 from lexsteer.costs.intrusion import intrusion
@@ -60,6 +60,8 @@ def _distance_on(
     settings: Record,
     radii: Floats,
     starts_inside: Floats,
+    last_worst: Indices,
+    corners: Floats,
     track: Records,
     probe: Record,
     depths: Floats,
@@ -69,8 +71,8 @@ def _distance_on(
     frame: Record,
 ) -> tuple[float, float]:
     intrusion(
-        points, times, 0.0, gradient[:0], settings, radii, starts_inside, track, probe, depths,
-        ways, parts, cells, frame, None, None, None, None, None,
+        points, times, 0.0, gradient[:0], settings, radii, starts_inside, last_worst, corners,
+        track, probe, depths, ways, parts, cells, frame, None, None, None, None, None,
     )  # fmt: skip
     total, wants_own_gradient = 0.0, target == np.inf
     for stretch in range(depths.shape[1]):

@@ -94,8 +94,9 @@ class Cost(BaseCost):
         guide = "guide" if self.has_guide else "cost"
         with torch.inference_mode(False):
             tensors = {name: torch.from_numpy(rows) for name, rows in more.items()}
+            ones = torch.from_numpy(np.ones(len(values)))
             inputs = Inputs(
-                torch.from_numpy(values), guide if level.is_guided else None, None, tensors
+                torch.from_numpy(values), guide if level.is_guided else None, ones, tensors
             )
         results = [("cost", level.costs[:, level.number]), (guide, level.guides[:, level.number])]
         return TorchScorer([call], [inputs], [results + [("", gradients)] * level.is_guided])

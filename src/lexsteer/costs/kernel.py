@@ -35,7 +35,8 @@ class Kernel(KernelCost):
         takes_lead_in: bool = False,
         **arguments: Argument,
     ) -> None:
-        self.function, self.takes_lead_in = getattr(function, "py_func", function), takes_lead_in
+        self.function: Callable[..., Any] = getattr(function, "py_func", function)
+        self.takes_lead_in = takes_lead_in
         self._names = list(Signature.of(self.function).named)[1:]
         if unknown := sorted(arguments.keys() - set(self._names)):
             raise InputError(f"The kernel has no parameter {unknown[0]!r}. It has {self._names}.")

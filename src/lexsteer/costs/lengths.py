@@ -37,9 +37,8 @@ def last_motion(cost: KernelCost, level: Level) -> Floats:
             'position: pass context={"origin": position}.'
         )
     # A later part of the horizon does not follow on from the robot's motion.
-    return motion.reshape(len(motion), -1, dimensions)[
-        :, 0, : dimensions * (level.first == 1)
-    ].copy()
+    latest = motion.reshape(len(motion), -1, dimensions)[:, 0]
+    return np.array(latest[:, : dimensions * (level.first == 1)])
 
 
 @inline
@@ -74,7 +73,8 @@ def _bend(points: Floats, row: int, axis: int, motion: Floats) -> float:
     if row:
         ahead -= points[row, axis] - points[row - 1, axis]
         return ahead
-    return ahead - motion[axis] if len(motion) else 0.0
+    ahead -= motion[axis] if len(motion) else ahead
+    return ahead
 
 
 @inline

@@ -4,7 +4,7 @@ Waypoints are `dt` seconds apart. Where `dt` may be left out, they have the deco
 """
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -31,7 +31,7 @@ _INSTANT = 1e-6
 class _Limit(KernelCost):
     target: float | None = 0.0
     takes_lead_in = has_guide = True
-    single: Any = ("limit", "dt", "within")
+    single: ClassVar[tuple[str, ...]] = ("limit", "dt", "within")
     non_negative, positive = ("limit", "within"), ("dt",)
 
     def _limit_and_dt(self, level: Level) -> tuple[Floats, Floats]:

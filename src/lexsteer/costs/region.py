@@ -175,7 +175,7 @@ class RegionCost(KernelCost):
         return obstacles
 
     def _rows_of(self, kind: Shape, context: Context, owner: str, dimensions: int | None) -> _Rows:
-        """One kind's arguments, checked; also against the path's `dimensions`, if those are known."""
+        """One kind's arguments, checked; also against the path's `dimensions`, if known."""
         mask_name, velocities_name = _companions(kind)
         rows = self.need(kind.name, context, owner)
         mask, velocities = (self.read(name, context, owner) for name in _companions(kind))
@@ -207,7 +207,8 @@ class RegionCost(KernelCost):
             width = dimensions or velocities.shape[-1]
             if velocities.shape[-1] != width or velocities[0].size != count * width:
                 raise InputError(
-                    f"{owner}: {velocities_name} must have shape ({count}, {dimensions or 'D'}), one row "
+                    f"{owner}: {velocities_name} must have shape ({count}, {dimensions or 'D'}), "
+                    "one row "
                     f"for each of the {kind.name}, but have {velocities.shape[1:]}."
                 )
             velocities = velocities.reshape(len(velocities), count, width)

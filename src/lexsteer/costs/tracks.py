@@ -26,7 +26,7 @@ _ROUNDING = 1e-5
 
 
 class Tracks(NamedTuple):
-    """A region cost's settings, and its kernel's room to work. Arrays have an axis for the robots."""
+    """A region cost's settings and room to work. Arrays have an axis for the robots."""
 
     settings: Records
     radii: Floats  # (K,)

@@ -77,8 +77,8 @@ class ArmDecoding(Decoding):
         state = decoder.read("state", request.context, OWNER)
         if state is None and (driven.is_delta.any() or request.must_hold):
             raise InputError(
-                f"{'Deltas need' if driven.is_delta.any() else 'Holding needs'} the joints' present "
-                'position. Pass context={"state": joint_positions}.'
+                f"{'Deltas need' if driven.is_delta.any() else 'Holding needs'} the joints' "
+                'present position. Pass context={"state": joint_positions}.'
             )
         self._rest = Rest(decoder, request.context, channels, driven.channels, request.must_hold)
         super().__init__(request, range(rows), driven.channels)

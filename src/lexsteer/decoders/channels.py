@@ -42,7 +42,7 @@ def read_channels(
     lag: Floats,
     motion: Floats,
 ) -> None:
-    """The `paths` `(M, G, 1 + T', D)` of `chunks` `(M, G, T', D)`, or how far a change moves them."""
+    """The `paths` `(M, G, 1 + T', D)` of `chunks` `(M, G, T', D)`, or how a change moves them."""
     count, whole, rows = len(chunks), 0.0 if is_change else 1.0, paths.shape[2] - 1
     for m in live:
         own, past = axes[share_of(m, count, len(axes))], motion[share_of(m, count, len(motion))]

@@ -68,7 +68,7 @@ class Joints:
         )
 
     def present(self, state: Floats) -> Floats:
-        """The joints' values `(robots, J)` for a `state` `(robots, channels)`, if it is plausible."""
+        """The joints' values `(robots, J)` for a `state` `(robots, channels)`, if plausible."""
         if state.ndim != 2 or state.shape[1] < self.listed:
             raise InputError(
                 f"state must have one number for each of the {self.listed} joints, but has shape "
@@ -89,7 +89,8 @@ class Joints:
         ):
             value, (low, high) = np.nanmedian(values[robot, :, index]), self._range[:, index]
             raise InputError(
-                f"In the {what}, {self.names[index]!r} is at {value:.4g}, far outside its limits of "
+                f"In the {what}, {self.names[index]!r} is at {value:.4g}, far outside its "
+                "limits of "
                 f"{low:.3g} to {high:.3g}. Check its scale and offset: for degrees, pass "
                 "scale=math.pi / 180. For a channel in other units, put None in joints."
             )

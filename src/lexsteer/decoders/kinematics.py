@@ -54,7 +54,8 @@ class Kinematics(Decoder):
             for. By default, the state is in the units of absolute actions. Deltas that are neither
             radians nor degrees need it.
         limits: `(low, high)` in the actions' own units, each a number or one for each of `joints`.
-        rest: As in `Reading`, for channels that are no joint, like `rate`, `speed` and `look_ahead`.
+        rest: As in `Reading`, for channels that are no joint.
+        rate: As in `Reading`, like `speed` and `look_ahead`.
     """
 
     def __init__(
@@ -170,7 +171,8 @@ def _checked_fixed(
     for name in {name for link in links for name in robot.way_to(link)}:
         if robot.joints[name].kind in ("floating", "planar") and values.get(name) != 0:
             raise InputError(
-                f"The {robot.joints[name].kind} joint {name!r} carries the tip or a sphere. Hold it "
+                f"The {robot.joints[name].kind} joint {name!r} carries the tip or a sphere. "
+                "Hold it "
                 f"at its origin with fixed={{{name!r}: 0.0}}, and place the arm with base."
             )
     return values

@@ -48,7 +48,7 @@ def pose_joints(
 def place_spheres(
     live: Indices, frames: Floats, spheres: Records, weight: float, centres: Floats
 ) -> None:
-    """Where the `spheres` are. With a `weight` of 0 their centres are directions, which only turn."""
+    """Where the `spheres` are. With a `weight` of 0 they are directions, which only turn."""
     for m in live:
         for row in range(frames.shape[1]):
             frame, placed = frames[m, row], centres[m, row]

@@ -275,7 +275,7 @@ def _to_next_cell(place: float, travel: float) -> float:
 def _slope_at(
     cells: Cells, frame: Record, start: Triple, travel: Triple, along: float, length: float
 ) -> Triple:
-    """The slope of an extreme value. On a crease, it blends the two sides' to lie across the way."""
+    """The slope of an extreme value. On a crease, both sides blend to lie across the way."""
     nudge = 1e-6 / length if 0 < along < 1 else 0.0
     before = look_up(cells, frame, between(start, travel, along - nudge))[1]
     after = look_up(cells, frame, between(start, travel, along + nudge))[1]

@@ -28,7 +28,7 @@ def record_type(
     """A record with some vectors, numbers and whole numbers, each given as names between spaces.
 
     A vector's length is a constant to the compiler, which makes its loops several times as quick.
-    It is at least 3, with zeros for a path's missing axes, so that all usual paths share one kernel.
+    It is at least 3, with zeros for a path's missing axes, so that usual paths share one kernel.
     """
     return _record_type(max(dimensions, 3), vectors, numbers, counts)
 

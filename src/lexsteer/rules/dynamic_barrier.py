@@ -52,7 +52,7 @@ class DynamicBarrier(Rule):
             pull,
         )
         weights = np.zeros(point.turn.shape)
-        _multipliers(search.live, gram, required, pull, weights, workspace(weights.shape[1] - 1))
+        _multipliers(search.live, gram, required, pull, weights, workspace(len(order.guided) - 1))
         return self.step_size * weights
 
 

@@ -38,5 +38,5 @@ class WeightedSum(Rule):
 
     def weights(self, search: Search) -> Floats:
         is_unmet = (search.point.costs > search.order.targets)[:, search.order.guided]
-        weights: Floats = is_unmet * np.multiply(self.step_size, self.cost_weights)
+        weights: Floats = np.where(is_unmet, np.multiply(self.step_size, self.cost_weights), 0.0)
         return weights
