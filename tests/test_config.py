@@ -83,6 +83,20 @@ objectives:
     )
 
 
+def test_a_clouds_viewpoint_makes_the_space_behind_it_solid(tmp_path):
+    np.save(tmp_path / "wall.npy", np.mgrid[0:0:1j, -0.1:0.1:41j, -0.1:0.1:41j].reshape(3, -1).T)
+    text = (
+        "max_step: 1\niterations: 0\nobjectives:\n  - name: clear\n    cost:\n"
+        "      type: clearance\n"
+        "      map: {cloud: wall.npy, low: [-.2, -.2, -.2], high: [.2, .2, .2], viewpoint: %s}"
+    )
+    behind = np.tile([0.15, 0, 0], (1, 2, 1))
+    assert load(tmp_path, text % "null").steer(behind).satisfied.all()
+    assert not load(tmp_path, text % "[-1, 0, 0]").steer(behind).satisfied.any()
+    with pytest.raises(ls.InputError, match=r"rules.yaml:7: .*viewpoint must be a finite"):
+        load(tmp_path, text % "[-1, 0]")
+
+
 def test_own_costs_come_from_the_configs_folder_with_their_arguments(tmp_path):
     cost = "{type: 'mine:cost', point: [1, 2], gain: {context: g}, axis: 1}"
     text = f"max_step: 1\niterations: 0\nobjectives:\n  - name: own\n    cost: {cost}"

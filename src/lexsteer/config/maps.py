@@ -38,15 +38,16 @@ class _Cloud(BaseModel):
     high: list[float]
     resolution: float = 0.01
     max_distance: float = 0.3
+    viewpoint: list[float] | None = None
 
 
 def read_map(file: YamlFile, content: Any, place: Place, *, as_risk: bool) -> fields.Field:
     """A ROS map's path, or a mapping with `path`, `polygons` or `cloud`, and the options."""
     if isinstance(content, dict) and "cloud" in content and not as_risk:
         options = file.validate(_Cloud, content, place).model_dump(exclude_unset=True)
-        path = file.beside(options.pop("cloud"))
+        path, viewpoint = file.beside(options.pop("cloud")), options.pop("viewpoint", None)
         volume = fields.Volume(**options)
-        volume.update_from_points(read_arrays(path, "points")[0])
+        volume.update_from_points(read_arrays(path, "points")[0], viewpoint=viewpoint)
         return volume
     content = {"path": content} if isinstance(content, str) else content
     source = file.validate(_Risk if as_risk else _Occupancy, content, place)
