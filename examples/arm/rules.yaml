@@ -8,6 +8,7 @@ decoder:
   urdf: arm.urdf
   joints: [pan, lift, elbow, flex, roll, gripper]
   tip: tip
+  frozen: [gripper]  # Its jaw has a sphere, so it would be steered too, and drop the cup.
   scale: 0.017453292519943295  # The policy speaks degrees.
   rate: 10
   spheres:
@@ -24,9 +25,7 @@ objectives:
       map: {context: scene}
       spheres: {context: person}
       sphere_velocities: {context: person_velocity}
-      samples: 2
       radius: 0.015
-    on: spheres
     tolerance: 0.002
   - name: upright
     cost: {type: upright, max_tilt: 0.25}

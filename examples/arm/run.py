@@ -2,7 +2,7 @@
 
     python examples/arm/run.py [EPISODES] [FIRST_SEED]
 
-It needs the `arms` and `delivery` extras, and draws arm.png.
+It needs the `delivery` extra, and draws arm.png.
 """
 
 import sys
