@@ -11,12 +11,14 @@ ROOT = Path(__file__).parents[1]
 
 def run_page(page, folder, **given):
     """Blocks that begin with a file's name are saved; Python and `console` blocks are run."""
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
-    for language, text in blocks:
+    whole = (ROOT / page).read_text("utf-8")
+    for block in re.finditer(r"^```(\w+)\n(.*?)^```", whole, re.M | re.S):
+        language, text = block.groups()
         if name := re.match(r"# (\w+\.(?:py|yaml))\n", text):
             (folder / name[1]).write_text(text, encoding="utf-8")
         elif language == "python":
-            exec(compile(text, page, "exec"), given)
+            lines_above = "\n" * whole.count("\n", 0, block.start(2))  # for the traceback
+            exec(compile(lines_above + text, page, "exec"), given)
         elif language == "console":
             for line in text.splitlines():
                 done = run_command(*shlex.split(line)[1:], cwd=folder)

@@ -10,7 +10,8 @@ from navdp_stand_in import Policy
 
 import lexsteer as ls
 
-PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
+PAGES = ["README.md", "CHANGELOG.md"]
+PAGES += [f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md"))]
 GIVEN = {
     "docs/navdp.md": {
         "policy": Policy(),
@@ -58,3 +59,10 @@ def test_the_depot_example_keeps_out_of_walls_and_zones(shared_data, tmp_path):
 def test_the_interface_page_names_everything_public():
     page = (ROOT / "docs/interface.md").read_text("utf-8")
     assert [name for name in ls.__all__ if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "docs/method.md"])
+def test_the_source_files_that_a_page_names_exist(page):
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / page).read_text("utf-8"))
+    source = ROOT / "src/lexsteer"
+    assert [path for path in paths if not (source / path).exists()] == ["src/lexsteer/"]
