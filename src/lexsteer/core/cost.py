@@ -19,7 +19,7 @@ from lexsteer.core.bridge import Pullback, through_kernel
 from lexsteer.core.context import Context
 from lexsteer.core.decoder import Output
 from lexsteer.core.errors import InputError
-from lexsteer.core.kernels import inline, inner, lean_kernel, share_of
+from lexsteer.core.kernels import OPTIONS, inline, inner, lean_kernel, share_of
 from lexsteer.core.part import Part
 
 Scorer: TypeAlias = Callable[[Indices], None]
@@ -77,6 +77,12 @@ class Level:
     def new_scratch(self, *leading: int) -> Floats:
         """Room `(1, *leading, R)` for a kernel, with R no less than the rows that it is given."""
         return np.empty((1, *leading, self.output.values.shape[1]))
+
+    @property
+    def arcs(self) -> tuple[Any, ...]:
+        """The fields of the output's `Arcs`, which are None if it moves straight between rows."""
+        body = self.output.body
+        return (None,) * 5 if body is None or body.arcs is None else tuple(body.arcs)
 
     @property
     def has_lead_in(self) -> bool:
@@ -145,6 +151,13 @@ class KernelCost(BaseCost):
 
     waypoint_axes = 1
     """How many axes one waypoint has, in a direct call."""
+
+    def __init_subclass__(cls) -> None:
+        if ignored := sorted(vars(cls).keys() & {"compute", "cost_and_guide", "__call__"}):
+            raise InputError(
+                f"{cls.__name__} overrides {ignored[0]}, but a steerer runs a built-in cost's "
+                "kernel. Subclass ls.costs.Cost or GuidedCost, and call the built-in cost there."
+            )
 
     @abstractmethod
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
@@ -277,7 +290,7 @@ def _own(arguments: tuple[Any, ...], m: int, count: int) -> tuple[Any, ...]:
     )
 
 
-@overload(_own, strict=False, inline="always")
+@overload(_own, jit_options=OPTIONS, strict=False, inline="always")
 def _own_in_kernels(arguments: Any, m: Any, count: Any) -> Any:
     # A kernel cannot loop over a tuple of mixed types, so the loop is written out for it.
     items = [

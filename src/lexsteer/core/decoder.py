@@ -85,7 +85,7 @@ class Decoding(ABC):
 
     @abstractmethod
     def movement(self, live: Indices, directions: Floats, moves: Floats) -> None:
-        """How far `directions` `(M, G, T', A')` move the waypoints `(M, G, ...)`, to first order."""
+        """To first order, how far `directions` `(M, G, T', A')` move waypoints `(M, G, ...)`."""
 
     @abstractmethod
     def hold(self, chunks: Floats, frozen_rows: int) -> Floats:

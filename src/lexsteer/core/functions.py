@@ -9,14 +9,14 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from types import FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import torch
 from torch import Tensor
 
 from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.context import Context, FromContext, PerRobot, entry_as_tensor
-from lexsteer.core.errors import CostError, InputError
+from lexsteer.core.errors import CostError, InputError, SensorError
 
 Outputs: TypeAlias = dict[str, Tensor]
 Sources: TypeAlias = Mapping[str, Floats | FromContext]
@@ -65,11 +65,11 @@ class Arguments(NamedTuple):
             if not isinstance(source, FromContext):
                 arguments.shared[name] = torch.tensor(source).to(like)
             elif context.has(source, owner):
-                entry = context.entries[source.key]
+                entry, label = context.entries[source.key], f"{owner}: the entry {source.key!r}"
                 if isinstance(entry, PerRobot):
-                    arguments.per_robot[name] = _converted(context.rows(source.key), like)
+                    arguments.per_robot[name] = _converted(context.rows(source.key), like, label)
                 else:
-                    arguments.shared[name] = _converted(entry, like)
+                    arguments.shared[name] = _converted(entry, like, label)
         return arguments
 
     def call(self, function: Callable[..., Outputs], rows: Tensor, **more_rows: Tensor) -> Outputs:
@@ -346,18 +346,18 @@ _is_autocast_enabled = (
 def identity_of(function: Callable[..., Any]) -> Hashable:
     """What two functions have in common if they differ only in the values that they hold."""
     function = function.func if isinstance(function, partial) else function
-    identity: Hashable = getattr(function, "__code__", None) or type(function)
-    return identity
+    return cast(Hashable, getattr(function, "__code__", type(function)))
 
 
-def _converted(value: Any, like: Tensor) -> Any:
+def _converted(value: Any, like: Tensor, label: str) -> Any:
     if isinstance(value, Mapping):
-        return {name: _converted(item, like) for name, item in value.items()}
-    if value is not None:
-        with suppress(InputError):  # Strings and other objects reach the function untouched.
-            tensor = entry_as_tensor(value, "An entry")
-            # The copy can be saved for a backward pass, also if made under inference_mode.
-            return tensor.to(
-                like.device, like.dtype if tensor.is_floating_point() else None, copy=True
-            )
-    return value
+        return {name: _converted(item, like, label) for name, item in value.items()}
+    try:
+        tensor = entry_as_tensor(value, label)
+    except InputError:  # None, strings and other objects reach the function untouched.
+        return value
+    # Every comparison with a NaN is false, so it would pass for "nothing in the way".
+    if tensor.isnan().any():
+        raise SensorError(f"{label} holds NaN. Check its source, or replace what is padding.")
+    # The copy can be saved for a backward pass, also if made under inference_mode.
+    return tensor.to(like.device, like.dtype if tensor.is_floating_point() else None, copy=True)

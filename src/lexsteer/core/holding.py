@@ -39,7 +39,7 @@ def _still_chunks(setup: Setup, task: Task, candidates: Floats, rows: np.ndarray
     by_robot = candidates.reshape(len(rows), -1, *candidates.shape[1:])
     frozen = min(task.frozen_rows, candidates.shape[1])
     # If the choice's own frozen rows are not numbers, another candidate's say where they lead.
-    is_known = np.asarray(np.isfinite(by_robot[:, :, :frozen]).all(axis=(2, 3)))
+    is_known = np.isfinite(by_robot[:, :, :frozen]).all(axis=(2, 3)).reshape(len(rows), -1)
     other = by_robot[np.arange(len(rows)), is_known.argmax(axis=1)]
     chunks = np.where(is_known.ravel()[rows, None, None], candidates[rows], other)
     chunks[~np.isfinite(chunks)] = np.nan
@@ -47,7 +47,7 @@ def _still_chunks(setup: Setup, task: Task, candidates: Floats, rows: np.ndarray
     decoding, chunks = setup.decoder.bind(request), np.nan_to_num(chunks)
     still = decoding.hold(chunks.copy(), frozen)
     if not is_known.any(axis=1).all():
-        still = np.where(is_known.any(axis=1)[:, None, None], still, decoding.hold(chunks, 0))
+        still = np.where(is_known.any(axis=1).reshape(-1, 1, 1), still, decoding.hold(chunks, 0))
     if not np.isfinite(still).all():
         raise InputError("The stand-still action is not finite. Check the decoder's hold function.")
     return still

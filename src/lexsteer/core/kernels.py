@@ -20,7 +20,7 @@ from platformdirs import user_cache_path
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {
+OPTIONS: Any = {
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -37,7 +37,7 @@ def kernel(function: Function, **options: Any) -> Function:
         # Numba reads this setting as it decorates. Other users of Numba keep their own.
         usual, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, str(cache_folder())
         try:
-            compiled = numba.njit(cache=True, nogil=True, **_OPTIONS, **options)(function)
+            compiled = numba.njit(cache=True, nogil=True, **OPTIONS, **options)(function)
             return cast(Function, compiled)
         except RuntimeError:  # No folder can be written to.
             return uncached_kernel(function)
@@ -52,18 +52,18 @@ def lean_kernel(function: Function) -> Function:
 
 def uncached_kernel(function: Function) -> Function:
     """A kernel that each process compiles anew, for code that may change outside this package."""
-    return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
 
 
 def inner(function: Function) -> Function:
     """Let kernels call `function`. It must make no arrays. To Python, it stays plain Python."""
-    register_jitable(**_OPTIONS, **_LEAN)(function)
+    register_jitable(**OPTIONS, **_LEAN)(function)
     return function
 
 
 def inline(function: Function) -> Function:
     """As `inner`, for a small function in a hot loop: a call would cost more than its work."""
-    register_jitable(forceinline=True, **_OPTIONS, **_LEAN)(function)
+    register_jitable(forceinline=True, **OPTIONS, **_LEAN)(function)
     return function
 
 

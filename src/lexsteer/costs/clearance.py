@@ -12,7 +12,7 @@ from lexsteer.core.errors import InputError
 from lexsteer.costs.excursion import excursion
 from lexsteer.costs.intrusion import intrusion
 from lexsteer.costs.region import RegionCost, RegionMap, Shapes
-from lexsteer.costs.tracks import NO_ARCS, Tracks
+from lexsteer.costs.tracks import Tracks
 from lexsteer.geometry.obstacles import Obstacles
 from lexsteer.geometry.shape import BALL
 
@@ -46,8 +46,7 @@ class _BodyCost(RegionCost):
         tracks = Tracks.of(
             level, dimensions, margin[:, None] + radii, self.stands_until(level), self.samples
         )
-        arcs = NO_ARCS if body is None or body.arcs is None else body.arcs
-        return tracks, self.obstacles(level, dimensions), arcs
+        return tracks, self.obstacles(level, dimensions), level.arcs
 
 
 class Clearance(_BodyCost):

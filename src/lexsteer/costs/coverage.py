@@ -48,7 +48,7 @@ class DistanceOn(RegionCost):
         )
         tracks.settings["target"] = 0.0
         tracks.settings["excuses_start"] &= level.hard_limit is not None
-        return _distance_on, (*tracks, *self.obstacles(level, level.dimensions))
+        return _distance_on, (*tracks, *self.obstacles(level, level.dimensions), *level.arcs)
 
 
 @inner
@@ -69,10 +69,15 @@ def _distance_on(
     parts: Records,
     cells: Cells | None,
     frame: Record,
+    joints: Records | None,
+    spheres: Any,
+    levers: Floats | None,
+    values: Any,
+    bends: Any,
 ) -> tuple[float, float]:
     intrusion(
         points, times, 0.0, gradient[:0], settings, radii, starts_inside, last_worst, corners,
-        track, probe, depths, ways, parts, cells, frame, None, None, None, None, None,
+        track, probe, depths, ways, parts, cells, frame, joints, spheres, levers, values, bends,
     )  # fmt: skip
     total, wants_own_gradient = 0.0, target == np.inf
     for stretch in range(depths.shape[1]):

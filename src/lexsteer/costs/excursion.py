@@ -12,7 +12,6 @@ from lexsteer.core.kernels import inner
 from lexsteer.costs.tracks import (
     PRECISION,
     aim,
-    bulge_to,
     find_normal,
     forget,
     guide_and_gradient,
@@ -22,6 +21,7 @@ from lexsteer.costs.tracks import (
     place_on,
     while_leaving,
 )
+from lexsteer.geometry.arm import bulge_to
 from lexsteer.geometry.grids import Cells, grid_contact
 from lexsteer.geometry.obstacles import FAR, distance_to
 from lexsteer.geometry.shape import ABSENT, GRID
@@ -76,7 +76,8 @@ def excursion(
                 size = min(size, 1 - begin)
                 place_on(first, last, begin, sphere, joints, spheres, values, head)
                 place_on(first, last, begin + size, sphere, joints, spheres, values, tail)
-                known, spare = max(furthest, min(target, worst)) - radius, bulge * size * size
+                known = max(furthest, min(target, worst)) - radius
+                spare = bulge if joints is None else bulge * size * size
                 bound, along = _furthest_from_any(parts, cells, frame, head, tail, known, probe)
                 if bound + spare > known:
                     # Where the path sets out from is not held against it.
@@ -89,7 +90,9 @@ def excursion(
                     is_settled = gap >= bound - 1e-9 or (
                         is_start and radius + bound <= max(allowed, at_start)
                     )
-                    if size > _FINEST and not (is_settled and spare <= PRECISION):
+                    if size > _FINEST and not (
+                        is_settled and (joints is None or spare <= PRECISION)
+                    ):
                         size /= 2
                         continue
                     cost = need = radius + gap + spare

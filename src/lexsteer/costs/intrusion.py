@@ -13,7 +13,6 @@ from lexsteer.core.kernels import inline, inner
 from lexsteer.costs.tracks import (
     PRECISION,
     aim,
-    bulge_to,
     find_corners,
     forget,
     guide_and_gradient,
@@ -24,6 +23,7 @@ from lexsteer.costs.tracks import (
     take_corners,
     while_leaving,
 )
+from lexsteer.geometry.arm import bulge_to
 from lexsteer.geometry.boxes import box_detour
 from lexsteer.geometry.grids import SLACK, Cells
 from lexsteer.geometry.obstacles import FAR, contact_with, distance_to
@@ -127,9 +127,9 @@ def intrusion(
                 )
                 most = radius - gap + bulge
                 # Only an arc that could be the worst is worth following closely.
-                if most <= worst:
+                if most <= (worst if len(gradient) else min(worst, target)):
                     bulge = 0.0
-                elif bulge > PRECISION:
+                elif bulge > PRECISION and joints is not None:
                     parts = int(min(math.sqrt(bulge / PRECISION) + 1, _MOST_PARTS))
                     place_on(first, last, 0.0, sphere, joints, spheres, values, tail)
                 for part in range(parts):

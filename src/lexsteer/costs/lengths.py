@@ -72,8 +72,8 @@ def _bend(points: Floats, row: int, axis: int, motion: Floats) -> float:
     ahead: float = points[row + 1, axis] - points[row, axis]
     if row:
         ahead -= points[row, axis] - points[row - 1, axis]
-        return ahead
-    ahead -= motion[axis] if len(motion) else ahead
+    else:
+        ahead -= motion[axis] if len(motion) else ahead
     return ahead
 
 

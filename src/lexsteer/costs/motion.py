@@ -21,6 +21,7 @@ from lexsteer.costs.lengths import (
     point_argument,
     step_length,
 )
+from lexsteer.geometry.arm import bulge_to
 from lexsteer.geometry.obstacles import FAR
 
 # At the edge of a slow zone, stepping out by 1 cm mends as much as slowing by 0.1 m/s.
@@ -33,6 +34,11 @@ class _Limit(KernelCost):
     takes_lead_in = has_guide = True
     single: ClassVar[tuple[str, ...]] = ("limit", "dt", "within")
     non_negative, positive = ("limit", "within"), ("dt",)
+
+    def _room_and_bulges(self, level: Level) -> tuple[Any, ...]:
+        """The last arguments of `_speed`."""
+        _, _, levers, _, bends = level.arcs
+        return level.new_scratch(2), level.first - level.has_lead_in, levers, bends
 
     def _limit_and_dt(self, level: Level) -> tuple[Floats, Floats]:
         """A `dt` of zero stands for the decoder's times."""
@@ -55,7 +61,7 @@ class SpeedLimit(_Limit):
             np.full(1, np.inf),
             nowhere,
             nowhere,
-            level.new_scratch(2),
+            *self._room_and_bulges(level),
         )
 
 
@@ -87,7 +93,13 @@ class SpeedLimitNear(_Limit):
         if "velocity" in self.sources:
             velocity = point_argument(self, "velocity", level)
         within = self.need("within", level.context, level.owner)
-        return _speed, (*self._limit_and_dt(level), within, point, velocity, level.new_scratch(2))
+        return _speed, (
+            *self._limit_and_dt(level),
+            within,
+            point,
+            velocity,
+            *self._room_and_bulges(level),
+        )
 
 
 class JointSpeed(_Limit):
@@ -156,6 +168,9 @@ def _speed(
     point: Floats,
     velocity: Floats,
     scratch: Floats,
+    first_row: int,
+    levers: Floats | None,
+    bends: Any,
 ) -> tuple[float, float]:
     excess, weights = scratch[0, : len(points)], scratch[1, : len(points)]
     # The first entry stands in for a path too short to have any speed.
@@ -164,6 +179,7 @@ def _speed(
         excess[row] = step_length(points, row) / _duration(times, row, dt) - limit
         if within < np.inf:
             distance = _approach(points, times, row, point, velocity, 0.0, gradient)
+            distance -= bulge_to(first_row + row, 0, levers, bends)
             excess[row] = min(excess[row], (within - distance) / _STEPPING_OUT_SECONDS)
         weights[row] = excess[row]
     worst, guide = _greatest(excess), guide_of_worst(weights, target)

@@ -12,7 +12,7 @@ import numpy as np
 from lexsteer.core.arrays import Floats, Indices, Record, Records
 from lexsteer.core.cost import Level, guide_of_worst
 from lexsteer.core.kernels import inline, inner
-from lexsteer.geometry.arm import sphere_between
+from lexsteer.geometry.arm import carried_between
 from lexsteer.geometry.grids import Cells
 from lexsteer.geometry.obstacles import FAR, contact_with, distance_to
 from lexsteer.geometry.shape import ABSENT, clear, probe_type, record_type
@@ -20,7 +20,6 @@ from lexsteer.geometry.shape import ABSENT, clear, probe_type, record_type
 PRECISION = 2.5e-4
 """An arc is cut into parts until none can bulge further than this. That much is added."""
 
-NO_ARCS = (None,) * 5
 # A robot that holds still must not count as going deeper, though its action is rounded.
 _ROUNDING = 1e-5
 
@@ -131,16 +130,6 @@ def lay_track(points: Floats, times: Floats, settings: Record, sphere: int, trac
         track[-3]["time"] = max(times[-1], settings["stands_until"])
 
 
-@inline
-def bulge_to(row: int, sphere: int, levers: Floats | None, bends: Any) -> float:
-    """How far the sphere can leave the straight way to `row`; for row 0, to any row."""
-    bulge = 0.0
-    if levers is not None:
-        for joint in range(levers.shape[1]):
-            bulge += levers[sphere, joint] * bends[row, joint]
-    return bulge
-
-
 @inner
 def place_on(
     first: Record,
@@ -159,8 +148,9 @@ def place_on(
     end["time"] = first["time"] + share * (last["time"] - first["time"])
     if joints is not None:  # noqa: SIM102 (Numba leaves out a branch that tests for None alone.)
         if last["row"] and 0 < share < 1:
-            place[0], place[1], place[2] = sphere_between(
-                joints, spheres[sphere], values, last["row"], share
+            centre, carrier = spheres[sphere]["centre"], spheres[sphere]["carrier"]
+            place[0], place[1], place[2] = carried_between(
+                joints, carrier, (centre[0], centre[1], centre[2]), 1.0, values, last["row"], share
             )
 
 

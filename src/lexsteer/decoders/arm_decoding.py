@@ -19,8 +19,9 @@ class Points(NamedTuple):
     """What one of an arm's outputs follows."""
 
     spheres: Records  # (K,)
-    levers: Floats | None  # None for directions, which only turn
+    levers: Floats  # (K, J)
     shape: tuple[int, ...]
+    weight: float = 1.0  # 0 for directions, which only turn
 
 
 class Model(NamedTuple):
@@ -48,9 +49,9 @@ class Model(NamedTuple):
             name: Points(table, arm.levers(table), (3,) if name == "path" else (len(table), 3))
             for name, table in tables.items()
         }
-        return cls(
-            arm.joints, driven, points | {"rotation": Points(axes, None, (3, 3))}, max_joint_step
-        )
+        turns = np.tile(arm.turning(axes[0]["carrier"]), (3, 1))
+        points["rotation"] = Points(axes, turns, (3, 3), weight=0.0)
+        return cls(arm.joints, driven, points, max_joint_step)
 
     def spheres_at(self, values: Floats) -> Floats:
         """`(K, 4)` for the driven joints' `values` `(1, J)`."""
@@ -141,18 +142,16 @@ class ArmDecoding(Decoding):
         for name, points in model.points.items():
             if (output := self.outputs.get(name)) is None:
                 continue
-            forward.place_spheres(
-                live, self._frames, points.spheres, float(points.levers is not None), output.values
-            )
-            if output.body is None:
+            forward.place_spheres(live, self._frames, points.spheres, points.weight, output.values)
+            if not points.weight:
                 output.values[live] = _transposed(output.values[live])
 
     def pull_back(self, live: Indices, name: str, gradient: Floats, into: Floats) -> None:
         if name != "joints":
-            (spheres, levers, _), values = self._model.points[name], self.outputs[name].values
-            if levers is None:
+            (spheres, _, _, weight), values = self._model.points[name], self.outputs[name].values
+            if not weight:
                 values, gradient = _transposed(values), _transposed(gradient)
-            weight, model = float(levers is not None), self._model
+            model = self._model
             forward.pull_back_spheres(
                 live, self._frames, model.joints, spheres, weight, values, gradient, self._by_joints
             )
@@ -196,11 +195,9 @@ class ArmDecoding(Decoding):
             unwrap(live, wrapping, self._first_known, self._joints)
 
     def _output(self, points: Points, knows_present: bool) -> Output:
-        leading, body = self._values.shape[:2], None
-        if points.levers is not None:
-            tables = (self._model.joints[None], points.spheres[None], points.levers[None])
-            arcs = Arcs(*tables, self._values, self._bends)
-            body = Body(points.spheres["radius"].copy(), arcs)
+        tables = (self._model.joints[None], points.spheres[None], points.levers[None])
+        body = Body(points.spheres["radius"].copy(), Arcs(*tables, self._values, self._bends))
+        leading = self._values.shape[:2]
         return Output(
             np.zeros((*leading, 3 * len(points.spheres))), points.shape, knows_present, body
         )

@@ -10,10 +10,12 @@ from contextvars import ContextVar
 from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from lexsteer.core.arrays import Floats
 from lexsteer.core.decoder import Body, Decoding, Output
 from lexsteer.core.errors import InputError
+from lexsteer.geometry.arm import Arcs
 
 Notes: TypeAlias = dict[int, list[Decoding]]
 """For each arm that a function called: its calls, of which there may be one for each robot."""
@@ -40,41 +42,62 @@ def note_decoding(decoder: object, decoding: Decoding) -> None:
 
 def arms_own_output(notes: Notes, waypoints: Floats) -> Output | None:
     """The arm's output whose `waypoints` `(M, T, ...)` those are, if they were not changed."""
+    given = waypoints.reshape(*waypoints.shape[:2], -1)
     for calls in notes.values():
         for name, last in calls[-1].outputs.items():
-            if last.body is None or last.shape != waypoints.shape[2:]:
-                continue
-            own = [call.outputs[name] for call in calls if call.rows == calls[-1].rows]
-            values = np.concatenate([output.values for output in own])[-len(waypoints) :]
-            given = waypoints.reshape(*waypoints.shape[:2], -1)
-            if values[:, 1:].shape == given.shape and np.allclose(
-                values[:, 1:], given, 1e-6, 1e-6, True
-            ):
-                arcs = [output.body.arcs for output in own if output.body is not None]
-                moving = {
-                    key: np.concatenate([getattr(each, key) for each in arcs])[-len(given) :]
-                    for key in ("values", "bends")
-                }
-                return last._replace(
-                    values=values, body=last.body._replace(arcs=arcs[-1]._replace(**moving))
-                )
+            if last.body is not None and last.shape == waypoints.shape[2:]:
+                own = _for_all_robots(calls, name, len(given))
+                rows = own.values[:, 1:]
+                if rows.shape == given.shape and np.allclose(rows, given, 1e-6, 1e-6, True):
+                    return own
     return None
 
 
-def arms_radii(notes: Notes, name: str, spheres: int) -> Body | None:
-    """The radii for centres that came from arms, but were then moved or put together."""
-    bodies = [
-        calls[-1].outputs["spheres"].body
-        for calls in notes.values()
-        if "spheres" in calls[-1].outputs
-    ]
-    tables = [body.radii for body in bodies if body is not None]
-    if not tables:
+def moved_body(notes: Notes, name: str, waypoints: Floats) -> Body | None:
+    """The body for `waypoints` `(M, T, ...)` that came from arms, but were moved or put together.
+
+    Their arcs are then unknown, so each sphere grows by the most that its arc can bulge.
+    """
+    count, rows, *shape = waypoints.shape
+    is_tip = name == "path" and len(shape) == 1 and len(notes) == 1
+    if not is_tip and (len(shape) != 2 or name == "rotation"):
         return None
-    joined = np.concatenate(tables)
-    if spheres not in (len(joined), len(joined) + 1):
+    arms = [calls for calls in notes.values() if is_tip or "spheres" in calls[-1].outputs]
+    if not arms:
+        return None
+    parts = [_for_all_robots(calls, "path" if is_tip else "spheres", count).body for calls in arms]
+    spheres = sum(len(body.radii) for body in parts if body is not None)
+    if not is_tip and shape[0] not in (spheres, spheres + 1):
         raise InputError(
-            f"The decoder's {name!r} has {spheres} points, but the arms that it calls have "
-            f"{len(joined)} spheres, so their radii are unclear. Return all of them, in order."
+            f"The decoder's {name!r} has {shape[0]} points, but the arms that it calls have "
+            f"{spheres} spheres, so their radii are unclear. Return all of them, in order."
         )
-    return Body(np.append(joined, 0.0)[:spheres])
+    if not is_tip and shape[0] > spheres:
+        parts.append(_for_all_robots(arms[0], "path", count).body)
+    bodies = [body for body in parts if body is not None]
+    bends = [_fitted(body.arcs.bends, count, 1 + rows) for body in bodies]
+    levers = block_diag(*[body.arcs.levers[0] for body in bodies])
+    arcs = Arcs(None, None, levers[None], None, np.concatenate(bends, axis=2))
+    return Body(np.concatenate([body.radii for body in bodies]), arcs)
+
+
+def _for_all_robots(calls: list[Decoding], name: str, count: int) -> Output:
+    """One arm's output for the last `count` candidates, which may come from several calls."""
+    own = [call.outputs[name] for call in calls if call.rows == calls[-1].rows]
+    bodies = [output.body for output in own if output.body is not None]
+    moving = {
+        key: np.concatenate([getattr(body.arcs, key) for body in bodies])[-count:]
+        for key in ("values", "bends")
+    }
+    return own[-1]._replace(
+        values=np.concatenate([output.values for output in own])[-count:],
+        body=bodies[-1]._replace(arcs=bodies[-1].arcs._replace(**moving)),
+    )
+
+
+def _fitted(bends: Floats, count: int, rows: int) -> Floats:
+    """`bends` as `(count, rows, J)`. Where rows or candidates do not match, the greatest holds."""
+    bends = bends if len(bends) == count else bends.max(axis=0, keepdims=True)
+    return np.broadcast_to(
+        bends if bends.shape[1] == rows else bends[:, :1], (count, rows, bends.shape[2])
+    )

@@ -22,7 +22,7 @@ from lexsteer.core.functions import (
     identity_of,
 )
 from lexsteer.core.part import Part
-from lexsteer.decoders.bodies import Notes, arms_own_output, arms_radii, watching_arms
+from lexsteer.decoders.bodies import Notes, arms_own_output, moved_body, watching_arms
 
 _ADVICE = "Write it with torch operations on the actions (no detach, item or NumPy)."
 _PROBE = 1e-3  # The function is probed by a finite difference of this share of the actions' size.
@@ -132,27 +132,21 @@ class _FunctionDecoding(Decoding):
             results, _ = self._call.run(self.actions)
         self._offered = list(results)
         for name in self._wanted & results.keys():
-            waypoints, arms = results[name], arms_own_output(notes, results[name])
+            waypoints, own = results[name], arms_own_output(notes, results[name])
             if name not in self.outputs:
-                self.outputs[name] = arms or self._new_output(name, waypoints, notes)
+                self.outputs[name] = own or self._new_output(name, waypoints, notes)
             values, body = self.outputs[name].values, self.outputs[name].body
-            if values[:, 1:].size != waypoints.size or (
-                arms is None and body is not None and body.arcs is not None
-            ):
+            follows_arcs = body is not None and body.arcs.joints is not None
+            if values[:, 1:].size != waypoints.size or (follows_arcs and own is None):
                 raise CostError(
                     f"The decoder's {name!r} must be of the same kind and shape each time."
                 )
             values[:, 1:] = waypoints.reshape(values[:, 1:].shape)
-            if (
-                arms is not None
-                and arms.body is not None
-                and body is not None
-                and body.arcs is not None
-            ):
-                body.arcs.values[...], body.arcs.bends[...] = (
-                    arms.body.arcs.values,
-                    arms.body.arcs.bends,
-                )
+            new = own.body if own and follows_arcs else moved_body(notes, name, waypoints)
+            if body is not None and new is not None:
+                body.arcs.bends[...] = new.arcs.bends
+                if follows_arcs:
+                    body.arcs.values[...] = new.arcs.values
 
     def pull_back(self, live: Indices, name: str, gradient: Floats, into: Floats) -> None:
         weights = gradient[:, 1:].reshape(len(gradient), -1, *self.outputs[name].shape)
@@ -208,13 +202,7 @@ class _FunctionDecoding(Decoding):
         knows_present = name == "path" and origin is not None and [origin[0].size] == shape
         if origin is not None and knows_present:
             values[:, 0] = origin.reshape(len(origin), -1).repeat(count // len(origin), axis=0)
-        has_spheres = len(shape) == 2 and name != "rotation"
-        return Output(
-            values,
-            tuple(shape),
-            knows_present,
-            arms_radii(notes, name, shape[0]) if has_spheres else None,
-        )
+        return Output(values, tuple(shape), knows_present, moved_body(notes, name, waypoints))
 
 
 def _named_outputs(

@@ -65,7 +65,7 @@ class OccupancyMap(Field):
 
     def _convert(self, cells: NDArray[Any]) -> NDArray[Any]:
         if cells.dtype == bool:
-            return np.where(cells, np.int8(OCCUPIED), np.int8(0))
+            return np.asarray(cells.astype(np.int8) * np.int8(OCCUPIED))
         if not (cells.min() >= UNKNOWN and cells.max() <= OCCUPIED and (cells % 1 == 0).all()):
             raise InputError(
                 "An OccupancyMap's cells must be whole numbers from -1 to 100, but range from "

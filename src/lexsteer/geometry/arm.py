@@ -1,13 +1,13 @@
 """An arm as kernels see it: a tree of joints that turn about or slide along z, with spheres."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.arrays import Floats, Records
 from lexsteer.core.errors import InputError
-from lexsteer.core.kernels import inner
+from lexsteer.core.kernels import inline, inner
 from lexsteer.geometry.urdf import Joint, Robot
 
 JOINT = np.dtype(
@@ -27,12 +27,15 @@ _LONGEST_SLIDE = 10.0  # for a joint without limits
 
 
 class Arcs(NamedTuple):
-    """How K spheres move between rows: along the curves that their joints' steady motion makes."""
+    """How K spheres move between rows: along the curves that their joints' steady motion makes.
 
-    joints: Records  # (1, J)
-    spheres: Records  # (1, K)
+    Without `joints`, `spheres` and `values`, only a bound on those curves is known.
+    """
+
+    joints: Records | None  # (1, J)
+    spheres: Records | None  # (1, K)
     levers: Floats  # (1, K, J): see `Arm.levers`
-    values: Floats  # (M, 1 + T, J): every joint's value at each row
+    values: Floats | None  # (M, 1 + T, J): every joint's value at each row
     # On the way to a row, a sphere leaves the straight line by at most its levers times these.
     bends: Floats  # (M, 1 + T, J); row 0 has each joint's greatest
 
@@ -96,6 +99,13 @@ class Arm:
             SPHERE,
         )
 
+    def turning(self, joint: int) -> Floats:
+        """`(J,)`: 1 for `joint` and those above it, unless they slide: a direction's levers."""
+        levers = np.zeros(len(self.joints))
+        while joint:
+            levers[joint], joint = not self.joints[joint]["slides"], self.joints[joint]["parent"]
+        return levers
+
     def levers(self, spheres: Records) -> Floats:
         """`(K, J)`: the most that each sphere moves for one radian or metre of each joint."""
         levers = np.zeros((len(spheres), len(self.joints)))
@@ -109,30 +119,44 @@ class Arm:
         return levers
 
 
+@inline
+def bulge_to(row: int, sphere: int, levers: Floats | None, bends: Any) -> float:
+    """How far the sphere can leave the straight way to `row`; for row 0, to any row."""
+    bulge = 0.0
+    if levers is not None:
+        for joint in range(levers.shape[1]):
+            bulge += levers[sphere, joint] * bends[row, joint]
+    return bulge
+
+
 @inner
-def sphere_between(
-    joints: Records, sphere: Record, values: Floats, row: int, share: float
+def carried_between(
+    joints: Records,
+    carrier: int,
+    point: tuple[float, float, float],
+    weight: float,
+    values: Floats,
+    row: int,
+    share: float,
 ) -> tuple[float, float, float]:
-    """The sphere's centre when the joints are `share` of the way to a `row` of `values`."""
-    x, y, z, number = (
-        sphere["centre"][0],
-        sphere["centre"][1],
-        sphere["centre"][2],
-        sphere["carrier"],
-    )
+    """Where a `point` on a joint is, when the joints are `share` of the way to a `row` of `values`.
+
+    With a `weight` of 0 it is a direction, which only turns.
+    """
+    (x, y, z), number = point, carrier
     while True:
         joint, before = joints[number], values[row - 1, number]
         value = before + share * (values[row, number] - before)
         if joint["slides"]:
-            z += value
+            z += weight * value
         else:
             cos, sin = np.cos(value), np.sin(value)
             x, y = cos * x - sin * y, sin * x + cos * y
         mount = joint["mount"]
         x, y, z = (
-            mount[0, 0] * x + mount[0, 1] * y + mount[0, 2] * z + mount[0, 3],
-            mount[1, 0] * x + mount[1, 1] * y + mount[1, 2] * z + mount[1, 3],
-            mount[2, 0] * x + mount[2, 1] * y + mount[2, 2] * z + mount[2, 3],
+            mount[0, 0] * x + mount[0, 1] * y + mount[0, 2] * z + weight * mount[0, 3],
+            mount[1, 0] * x + mount[1, 1] * y + mount[1, 2] * z + weight * mount[1, 3],
+            mount[2, 0] * x + mount[2, 1] * y + mount[2, 2] * z + weight * mount[2, 3],
         )
         if number == 0:
             return x, y, z
