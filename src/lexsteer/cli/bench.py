@@ -34,7 +34,10 @@ def bench(
     ] = None,
     sweeps: Annotated[bool, typer.Option("--sweeps", help="Also run the long studies.")] = False,
     compile: Annotated[
-        bool | None, typer.Option(help="Steer on the compiled path. Default: the task's choice.")
+        bool | None,
+        typer.Option(
+            help="Run costs written in PyTorch through torch.compile. Default: the task's choice."
+        ),
     ] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Local processes. Default: one for each core.")
@@ -45,17 +48,19 @@ def bench(
     policy: Annotated[
         Path | None, typer.Option(help="For libero: a LeRobot checkpoint's folder to run instead.")
     ] = None,
-    cuda: Annotated[bool, typer.Option("--cuda", help="For speed: time on the GPU.")] = False,
+    cuda: Annotated[
+        bool, typer.Option("--cuda", help="For speed: time LeRobot policies and inputs on the GPU.")
+    ] = False,
 ) -> None:
-    """Compare steering methods on a task, or time the engine."""
+    """Compare steering methods on a task, or time lexsteer itself."""
     if task == "speed":
         if methods or tuning_episodes or workers or scheduler or policy:
             raise InputError(
-                "bench speed takes only --episodes, --repeats, --seed, --out, --cuda, and --sweeps "
-                "with or without --compile."
+                "bench speed takes only --episodes, --repeats, --seed, --out, --cuda, --sweeps "
+                "and --compile or --no-compile."
             )
         device = "cuda" if cuda else "cpu"
-        _time_engine(episodes, repeats, seed, out, device, long=sweeps, compile=bool(compile))
+        _time_lexsteer(episodes, repeats, seed, out, device, long=sweeps, compile=compile)
         return
     if cuda:
         raise InputError("--cuda is for bench speed. The tasks run on the CPU.")
@@ -104,7 +109,7 @@ def _print_results(methods: dict[str, Any], out: Path) -> None:
         typer.echo(message, err=True)
 
 
-def _time_engine(
+def _time_lexsteer(
     scenes: int | None,
     repeats: int,
     seed: int,
@@ -112,24 +117,24 @@ def _time_engine(
     device: str,
     *,
     long: bool,
-    compile: bool,
+    compile: bool | None,
 ) -> None:
-    from lexsteer.benchmarks.speed import maps, sweeps, timing
+    from lexsteer.benchmarks.speed import run
 
-    if out is not None and (out / "results.json").exists():
-        raise InputError(f"{out} already holds results. Choose a new --out folder.")
-    with progress_bars() as progress:
-        results = timing.measure(scenes or timing.SCENES, repeats, seed, progress, device)
-        if long:
-            results["sweeps"] = sweeps.measure(seed, progress, compile=compile)
-    for name, workload in results["workloads"].items():
-        typer.echo(f"\n{name}: {workload['description']}")
-        print_table(*timing.table(workload))
-        typer.echo(timing.footnote(workload))
-    typer.echo("\nmaps: from a ROS map's files to the first answer, on the CPU")
-    print_table(*maps.table(results["maps"]))
-    for section, groups in results.get("sweeps", {}).items():
-        typer.echo(f"\n{section}, on the CPU")
-        print_table(*sweeps.table(groups))
+    machine = run.machine(device)
     if out is not None:
-        typer.echo(f"Wrote {timing.save(results, out)}")
+        if (out / "results.json").exists():
+            raise InputError(f"{out} already holds results. Choose a new --out folder.")
+        out.mkdir(parents=True, exist_ok=True)
+    say(", ".join(f"{name}: {value}" for name, value in machine.items()))
+    say("Each table is printed when it is done, which may take a minute or two.", err=True)
+    measured = []
+    for section in run.sections(scenes, repeats, seed, device, long=long, compile=compile):
+        measured.append(section)
+        typer.echo(f"\n{section.title}")
+        if section.rows:
+            print_table(section.header, section.rows)
+        for note in section.notes:
+            say(note)
+    if out is not None:
+        say(f"Wrote {run.save(machine, measured, out)}")

@@ -1,1 +1,1 @@
-"""Times the engine beside a textbook loop, in one run."""
+"""Times lexsteer beside a textbook loop and other libraries, in one run."""

@@ -1,30 +1,26 @@
 """Times a large ROS map from its files to the first answer, and look-ups against a small one."""
 
 import time
-import timeit
-import tracemalloc
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
 import lexsteer as ls
+from lexsteer.benchmarks.speed.section import Section
+from lexsteer.benchmarks.speed.stopwatch import Figures, milliseconds, peak_megabytes
 
 SIDES = (200, 4000)
 _RESOLUTION = 0.05
 _HEADER = "origin: [0, 0, 0]\nnegate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n"
 
 
-def measure(seed: int) -> dict[str, Any]:
+def section(seed: int) -> Section:
     """For each map size: the time and peak memory until it is ready, and the time of a call."""
-    return {str(side): _measure(side, np.random.default_rng(seed)) for side in SIDES}
-
-
-def table(figures: dict[str, Any]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
-    """The header and the rows."""
+    _measure(min(SIDES), np.random.default_rng(seed))  # Loading the kernels is not the map's doing.
+    figures = {str(side): _measure(side, np.random.default_rng(seed)) for side in SIDES}
     rows = [
         (
             f"{side} x {side}",
@@ -34,10 +30,12 @@ def table(figures: dict[str, Any]) -> tuple[tuple[str, ...], list[tuple[str, ...
         )
         for side, row in figures.items()
     ]
-    return ("Cells", "Ready in s", "Peak MB", "Clearance of 16 x 24 waypoints, ms"), list(rows)
+    title = "maps, on the CPU: from a ROS map's files to the first answer"
+    header = ("Cells", "Ready in s", "Peak MB", "Clearance of 16 x 24 waypoints, ms")
+    return Section(("maps",), figures, title, header, rows)
 
 
-def _measure(side: int, random: np.random.Generator) -> dict[str, float]:
+def _measure(side: int, random: np.random.Generator) -> Figures:
     patches = random.choice(
         np.array([254, 205, 0], np.uint8), (side // 10,) * 2, p=(0.85, 0.05, 0.1)
     )
@@ -47,11 +45,14 @@ def _measure(side: int, random: np.random.Generator) -> dict[str, float]:
         Image.fromarray(patches.repeat(10, axis=0).repeat(10, axis=1)).save(Path(name, "map.pgm"))
         file = Path(name, "map.yaml")
         file.write_text(f"image: map.pgm\nresolution: {_RESOLUTION}\n{_HEADER}", encoding="utf-8")
-        tracemalloc.start()
+
+        def ready() -> ls.costs.Clearance:
+            cost = ls.costs.Clearance(ls.fields.load_ros_map(file), radius=0.3)
+            cost(paths)
+            return cost
+
         began = time.perf_counter()
-        cost = ls.costs.Clearance(ls.fields.load_ros_map(file), radius=0.3)
-        cost(paths)
-        seconds, (_, peak) = time.perf_counter() - began, tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-    calls = timeit.repeat(lambda: cost(paths), number=1, repeat=200)
-    return {"ready_s": seconds, "peak_mb": peak / 1e6, "call_ms": 1000 * float(np.median(calls))}
+        cost = ready()
+        seconds, peak = time.perf_counter() - began, peak_megabytes(ready)
+    calls = [milliseconds(lambda: cost(paths)) for _ in range(200)]
+    return {"ready_s": seconds, "peak_mb": peak, "call_ms": float(np.median(calls))}

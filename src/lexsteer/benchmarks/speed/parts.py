@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +13,7 @@ from torch import Tensor
 
 import lexsteer as ls
 from lexsteer.benchmarks.speed.stopwatch import Job
+from lexsteer.core.arrays import Floats
 
 CANDIDATES = (1, 16, 160, 1600, 16_384)
 HORIZONS = (8, 50, 500)
@@ -34,6 +35,7 @@ class Case:
     levels: int = 2
     on: str = ""
     options: dict[str, Any] = field(default_factory=dict)
+    uses_torch: bool = False
 
     def chunks(self) -> Tensor:
         """The candidates `(N, T, 3)`."""
@@ -48,10 +50,13 @@ class Case:
         smooth = ls.Objective("smooth", ls.costs.Smoothness())
         return ls.Steerer([*first, *others, smooth], max_step=0.1, **self.options, **more)
 
-    def job(self, *, compile: bool) -> Job:
-        """One decision."""
-        steerer, chunks = self.steerer(compile=compile), self.chunks()
-        return lambda: steerer.steer(chunks)
+    def jobs(self, *, compile: bool) -> dict[str, Job]:
+        """One decision by default. With `compile`, a compiled one too, if there is PyTorch code."""
+        chunks = self.chunks()
+        jobs: dict[str, Job] = {"default": partial(self.steerer().steer, chunks)}
+        if compile and self.uses_torch:
+            jobs["compile=True"] = partial(self.steerer(compile=True).steer, chunks)
+        return jobs
 
 
 def sizes() -> Iterator[tuple[str, Case]]:
@@ -71,6 +76,8 @@ def parts() -> Iterator[tuple[str, Case]]:
             "WeightedSum": ls.rules.WeightedSum([10, 1], 0.1),
         },
         "edit": {
+            "Smooth": ls.edits.Smooth(),
+            "Direct": ls.edits.Direct(),
             "Direct, perpendicular": ls.edits.Direct(perpendicular=True),
             "Spline": ls.edits.Spline(),
             "Spline, fit": ls.edits.Spline(fit=True),
@@ -79,7 +86,6 @@ def parts() -> Iterator[tuple[str, Case]]:
             "Deltas": ls.decoders.Deltas(),
             "Absolute": ls.decoders.Absolute(_LENGTH),
             "Lagged": ls.decoders.Lagged(0.5, 0.5, motion=None),
-            "a function": lambda actions: actions.cumsum(-2),
         },
     }
     for option, choices in options.items():
@@ -87,11 +93,26 @@ def parts() -> Iterator[tuple[str, Case]]:
             yield f"{option}: {name}", Case(options={option: choice})
     for name, cost in _costs().items():
         yield f"cost: {name}", Case(cost, options={"decoder": ls.decoders.Deltas(rate=5)})
-    if find_spec("pytorch_kinematics"):
-        arm = {"decoder": _arm()}
-        yield "arm: Clearance of 12 spheres", Case(on="spheres", options=arm)
-        yield "arm: Upright", Case(ls.costs.Upright(), options=arm)
-        yield "arm: JointSpeed", Case(ls.costs.JointSpeed(0.1), options=arm)
+    summed = {"decoder": lambda actions: actions.cumsum(-2)}
+    yield "decoder: a PyTorch function", Case(options=summed, uses_torch=True)
+    yield "own cost: a PyTorch function", Case(_sideways, uses_torch=True)
+    yield "own cost: the same as a Kernel", Case(ls.costs.Kernel(_sideways_kernel))
+    arm = {"decoder": _arm()}
+    yield "arm: Clearance of 12 spheres", Case(on="spheres", options=arm)
+    yield "arm: Upright", Case(ls.costs.Upright(), options=arm)
+    yield "arm: JointSpeed", Case(ls.costs.JointSpeed(0.1), options=arm)
+
+
+def _sideways(path: Tensor) -> Tensor:
+    return path[..., 1].square().sum(-1)
+
+
+def _sideways_kernel(path: Floats, gradient: Floats) -> float:
+    cost = 0.0
+    for row in range(len(path)):
+        cost += path[row, 1] ** 2
+        gradient[row, 1] += 2 * path[row, 1]
+    return cost
 
 
 def _costs() -> dict[str, Any]:

@@ -1,8 +1,6 @@
-"""Jobs that other libraries do too. The first of each group is ours; absent peers are left out."""
+"""Jobs that other libraries do too. The first of each group is ours."""
 
-from collections.abc import Iterator
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -10,39 +8,12 @@ from scipy import ndimage
 
 import lexsteer as ls
 from lexsteer.benchmarks.speed.stopwatch import Job
-from lexsteer.fields.lookup import Grid
 
-_PARAMETERS = 14  # seven control points in the plane
 _VOXELS = (100, 100, 60)
 _VOXEL = 0.01
 
 
 def groups() -> Iterator[tuple[str, dict[str, Job]]]:
-    """Each group's name, and its jobs."""
-    for count in (16, 1024):
-        yield f"barrier_direction, {count} x 3 levels", _directions(count)
-    yield from _volumes()
-
-
-def _directions(count: int) -> dict[str, Job]:
-    gradients = torch.randn(count, 3, _PARAMETERS, dtype=torch.float64)
-    required = torch.rand(count, 2, dtype=torch.float64)
-    jobs: dict[str, Job] = {"lexsteer": lambda: ls.barrier_direction(gradients, required)}
-    if find_spec("qpth"):
-        solve = import_module("qpth.qp").QPFunction(verbose=-1, check_Q_spd=False)
-        identity, nothing = torch.eye(_PARAMETERS, dtype=torch.float64), gradients.new_empty(0)
-        problem = (identity, -gradients[:, -1], -gradients[:, :-1], -required, nothing, nothing)
-        jobs["qpth"] = lambda: solve(*problem)
-    if find_spec("daqp"):
-        daqp, eye, upper = import_module("daqp"), np.eye(_PARAMETERS), np.full(2, 1e30)
-        pairs = list(zip(gradients.numpy(), required.numpy(), strict=True))
-        jobs["DAQP in a loop"] = lambda: np.array(
-            [daqp.solve(eye, -rows[-1], rows[:-1], upper, least)[0] for rows, least in pairs]
-        )
-    return jobs
-
-
-def _volumes() -> Iterator[tuple[str, dict[str, Job]]]:
     """From 20,000 points on five balls to a distance grid, and 6,400 distances with slopes."""
     rng, size = np.random.default_rng(0), _VOXEL * np.array(_VOXELS)
     directions = rng.normal(size=(5, 4000, 3))
@@ -55,26 +26,30 @@ def _volumes() -> Iterator[tuple[str, dict[str, Job]]]:
         is_free[tuple((cloud / _VOXEL).astype(int).T)] = False
         return torch.from_numpy(_VOXEL * ndimage.distance_transform_edt(is_free)).float()
 
-    def build() -> Grid:
+    def build() -> object:
         volume.update_from_points(cloud)
-        return volume.grid(volume.recipe, torch.device("cpu"))
+        return volume.grid(volume.recipe)
 
     yield "Volume, building", {"lexsteer": build, "SciPy's transform": by_scipy}
 
     points = torch.from_numpy(rng.uniform(0, size, (6400, 3))).float()
     distances, extent = by_scipy()[None, None], torch.from_numpy(size).float()
-    grid = build().to(points.device, points.dtype)
+    build()
 
-    def by_grid_sample() -> object:
-        tracked = points.detach().requires_grad_()
+    def by_grid_sample(tracked: torch.Tensor) -> torch.Tensor:
         places = (2 * tracked / extent - 1).flip(-1)[None, None, None]
-        values = torch.nn.functional.grid_sample(
+        return torch.nn.functional.grid_sample(
             distances, places, padding_mode="border", align_corners=False
         )
-        return values, torch.autograd.grad(values.sum(), tracked)
 
-    coordinates = points.T.contiguous().unbind()  # As the costs hold their paths.
+    def with_slopes(look_up: Callable[[torch.Tensor], torch.Tensor]) -> Job:
+        def job() -> object:
+            values = look_up(tracked := points.detach().requires_grad_())
+            return values, torch.autograd.grad(values.sum(), tracked)
+
+        return job
+
     yield (
-        "Volume, querying",
-        {"lexsteer": lambda: grid.look_up(coordinates), "grid_sample": by_grid_sample},
+        "Volume, querying through autograd",
+        {"lexsteer": with_slopes(volume), "grid_sample": with_slopes(by_grid_sample)},
     )

@@ -16,11 +16,13 @@ import torch
 from torch import Tensor
 
 import lexsteer as ls
-from lexsteer.benchmarks.speed.stopwatch import Job
-from lexsteer.extras import require_extra
+from lexsteer.benchmarks.speed.section import Section
+from lexsteer.benchmarks.speed.stopwatch import Job, added_time, in_rounds, summary
+from lexsteer.extras import MissingExtraError, require_extra
 
 POLICIES = {"Diffusion, 10 steps": "diffusion", "SmolVLA": "smolvla", "pi0.5": "pi05"}
 CANDIDATES, ITERATIONS = 16, 15
+SECONDS = 50.0  # for each policy: some 60 rounds of the largest on an H100
 
 _STATE, _CHANNELS = "observation.state", 7
 _CAMERAS = ("observation.images.top", "observation.images.wrist")
@@ -50,6 +52,17 @@ _SMOLVLM: dict[str, Any] = {
     "scale_factor": 4,
     "pad_token_id": 0,
 }
+
+
+def sections(device: torch.device, repeats: int = 1) -> Iterator[Section]:
+    """One table for each policy, or one note if LeRobot is not installed."""
+    try:
+        for name, jobs in groups(device):
+            times = in_rounds(jobs, repeats * SECONDS, device)
+            jobs.clear()  # So that this policy is freed before the next is built.
+            yield _section(name, times, device)
+    except MissingExtraError as error:
+        yield Section(("policies",), {}, "Full-size policies are left out.", (), (), [str(error)])
 
 
 def groups(
@@ -145,6 +158,24 @@ def jobs_for(policy: Any) -> dict[str, Job]:
         "selection only": job(steered(0)),
         "steered": job(steered(ITERATIONS)),
     }
+
+
+def _section(name: str, times: dict[str, list[float]], device: torch.device) -> Section:
+    methods = {method: summary(own) for method, own in times.items()}
+    added, rounds = added_time(times["selection only"], times["steered"]), len(times["steered"])
+    note = (
+        f"Refinement adds {added['ms']:.2f} ms to selection only, or {added['percent']:.2f}% "
+        f"(95% interval: {added['low_percent']:.2f}% to {added['high_percent']:.2f}%, "
+        f"from {rounds} rounds)."
+    )
+    return Section(
+        ("policies", name),
+        {"methods": methods, "refinement_adds": added, "rounds": rounds},
+        f"{name}, on {device}: one chunk, {CANDIDATES} candidates, {ITERATIONS} iterations",
+        ("", "Median ms", "99% ms"),
+        [(key, f"{row['median_ms']:.1f}", f"{row['p99_ms']:.1f}") for key, row in methods.items()],
+        [note],
+    )
 
 
 def _processors(config: Any) -> Any:

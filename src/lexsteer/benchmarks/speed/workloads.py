@@ -129,7 +129,7 @@ def paper(scenes: int, generator: torch.Generator, device: torch.device) -> Work
 
 
 def hand(scenes: int, generator: torch.Generator, device: torch.device) -> Workload:
-    """An end effector's chunk as a vision-language-action model gives it, on its way past a ball."""
+    """An end effector's chunk from a vision-language-action model, on its way past a ball."""
     noise = torch.randn(scenes, CANDIDATES, _HAND_ROWS, 7, generator=generator)
     actions = (0.5 * torch.eye(7)[0] + 0.1 * noise + 0.03 * noise.cumsum(-2)).to(device)
     balls = torch.tensor([0.15, 0, 0, 0.05]) + 0.01 * torch.randn(scenes, 1, 4, generator=generator)
