@@ -9,6 +9,7 @@ from torch import Tensor
 
 import lexsteer as ls
 from lexsteer.benchmarks.task import Method, Settings
+from lexsteer.core.cost import KernelCost
 
 
 def standard_methods(
@@ -48,6 +49,7 @@ class Controller:
         steerer: Steer the policy's candidates with it, then ask `action` what to execute.
         candidates: How many to draw: all that are allowed, or one for the unsteered policy.
         guides: Whether the method edits, and so should guide between sampler steps too.
+        is_compiled: Whether a cost or the decoder runs through `torch.compile`.
     """
 
     def __init__(
@@ -67,8 +69,8 @@ class Controller:
             options |= {"iterations": 0, "compile": False, "on_violation": "best"}
         # A baseline that breaks a hard objective must go on and be scored for it.
         options.setdefault("on_violation", "best")
-        self.is_compiled = bool(options.get("compile"))
         self.steerer = ls.Steerer(objectives, **options)
+        self.is_compiled = self.steerer.compile and _has_torch_code(self.steerer)
 
     def action(self, decision: ls.Decision[Tensor]) -> Tensor:
         """The chunk `(..., T, A)` to execute."""
@@ -87,6 +89,11 @@ class Controller:
             cost = decision.costs[..., level]
             total += weight * (cost if target is None else cost.clamp_min(target))
         return ls.select(total[..., None], 0.0)
+
+
+def _has_torch_code(steerer: ls.Steerer) -> bool:
+    are_kernels = all(isinstance(objective.cost, KernelCost) for objective in steerer.objectives)
+    return isinstance(steerer.decoder, ls.decoders.Function) or not are_kernels
 
 
 def _rule(settings: Settings) -> ls.rules.Rule:

@@ -120,7 +120,8 @@ class Task(ABC):
             Each setting's summary then has `episodes_lost`: those that only the reference won.
         compiles_by_default: Whether `compile` is set unless `--no-compile` is given.
         same_world: Whether all episodes look alike, so that their paths can share one picture.
-        compile: Set by the runner from `--compile`; pass it on to the steerer.
+        compile: Set by the runner from `--compile`; pass it on to the steerer, which then runs
+            the costs and the decoder that are written in PyTorch through `torch.compile`.
     """
 
     description: ClassVar[str] = ""

@@ -27,7 +27,9 @@ def demo(
     weights: Annotated[
         Path | None, typer.Option(help="Weights from `lexsteer train avoiding`.")
     ] = None,
-    compile: Annotated[bool, typer.Option("--compile", help="Steer on the compiled path.")] = False,
+    compile: Annotated[
+        bool, typer.Option("--compile", help="Run the route's PyTorch cost through torch.compile.")
+    ] = False,
 ) -> None:
     """Steer a frozen policy through D3IL's obstacle course: obstacles > route > smoothness."""
     gates = _three(route, int, "--route 1,0,2")
@@ -44,7 +46,7 @@ def demo(
             return lambda share: progress.update(bar, completed=share)
 
         before = run("unsteered", gates, extra, report_progress=reporter("Unsteered"))
-        label = "Compiling, then steering" if compile else "Steered"
+        label = "Compiling the route's cost, then steering" if compile else "Steered"
         after = run("scale-free", gates, extra, report_progress=reporter(label))
 
     order = " > ".join(objective.name for objective in course.ORDER)

@@ -35,7 +35,7 @@ def drive(
     while running:
         # Every method draws all the noise, so that the first candidate is the same for all.
         noise = torch.randn(len(worlds), CANDIDATES, policy.HORIZON, 2, generator=generator)
-        # Compiled, worlds that have ended stay in the batch: a new shape would compile again.
+        # A new shape would make torch.compile start again, so there ended worlds stay in the batch.
         batch = list(range(len(worlds))) if controller.is_compiled else list(running)
         began = time.perf_counter()
         chunks = _decide(
