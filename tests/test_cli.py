@@ -67,14 +67,20 @@ def test_a_built_in_benchmark_writes_its_results_and_its_study(tmp_path):
     )
 
 
-def test_the_speed_benchmark_reports_all_contenders(tmp_path):
-    done = run_command("bench", "speed", "--episodes", 2, "--out", "speed", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    for workload in json.loads((tmp_path / "speed" / "results.json").read_text())[
-        "workloads"
-    ].values():
-        assert list(workload["methods"]) == ["textbook", "eager", "compiled"]
-        assert workload["compile_s"] > 0
+def test_the_speed_benchmark_reports_all_contenders(lexsteer, monkeypatch, tmp_path):
+    monkeypatch.setattr("lexsteer.benchmarks.speed.stopwatch._ROUNDS", 1)
+    monkeypatch.setattr("lexsteer.benchmarks.speed.batches.ROBOTS", (2,))
+    monkeypatch.setattr("lexsteer.benchmarks.speed.maps.SIDES", (200,))
+    command = ("bench", "speed", "--episodes", 2, "--out", HIDING)
+    status, output = lexsteer(*command)
+    assert (status, f"Wrote {SPELT}/results.json" in output) == (0, True), output
+    results = json.loads((tmp_path / HIDING / "results.json").read_text())
+    assert {name: list(row["methods"]) for name, row in results["workloads"].items()} == {
+        **{name: ["textbook", "default"] for name in ("paper", "hand", "arm")},
+        "cheap": ["textbook", "default", "compile=True"],
+    }
+    assert all(results[section] for section in ("directions", "batches", "maps"))
+    assert "already holds results" in lexsteer(*command)[1]
 
 
 @pytest.mark.parametrize(

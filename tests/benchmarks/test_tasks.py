@@ -101,7 +101,8 @@ def test_the_textbook_loop_takes_the_same_steps_as_the_papers_rule():
         paths, lambda p: p, costs, (0.1, 0), step_size=0.1, max_step=0.15, iterations=15
     )
     order = [ls.Objective("a", costs[0], target=0.0, tolerance=0.1), ls.Objective("b", costs[1])]
-    action = ls.Steerer(order, max_step=0.15, rule=ls.rules.DynamicBarrier(0.1)).steer(paths).action
+    rule, edit = ls.rules.DynamicBarrier(0.1), ls.edits.Direct()
+    action = ls.Steerer(order, max_step=0.15, rule=rule, edit=edit).steer(paths).action
     torch.testing.assert_close(action, expected)
 
 
