@@ -137,5 +137,6 @@ def _peak_tensor_bytes(job: Job) -> int:
         job()
     assert profile.kineto_results is not None
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
-    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
-    return int(np.cumsum([0, *changes]).max())
+    # Older versions of PyTorch count in microseconds.
+    events.sort(key=lambda event: (getattr(event, "start_ns", None) or event.start_us)())
+    return int(np.cumsum([0, *(event.nbytes() for event in events)]).max())
