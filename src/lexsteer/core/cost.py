@@ -62,9 +62,8 @@ class Level:
     number: int = 0
     is_guided: bool = True
     hard_limit: float | None = None  # above it, the action is not executed
-    stands_until: Floats | None = (
-        None  # (robots or 1,), if the robot stays at the last row till then
-    )
+    stands_until: Floats | None = None  # (robots or 1,): till then, it stays at the last row
+    speed: Floats | None = None  # (robots or 1,), if the times follow from this output's length
     device: torch.device | None = None
     compile: bool = False
     starts_inside: Floats | None = None  # (M,)
@@ -77,6 +76,11 @@ class Level:
     def new_scratch(self, *leading: int) -> Floats:
         """Room `(1, *leading, R)` for a kernel, with R no less than the rows that it is given."""
         return np.empty((1, *leading, self.output.values.shape[1]))
+
+    @property
+    def pace(self) -> Floats:
+        """`(robots or 1,)`: the seconds that each unit of the output's length adds to the times."""
+        return np.zeros(1) if self.speed is None else 1 / self.speed
 
     @property
     def arcs(self) -> tuple[Any, ...]:

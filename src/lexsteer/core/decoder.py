@@ -203,24 +203,25 @@ class Clock:
 
     Attributes:
         times: `(M, robots or 1, 1 + T')`, in seconds from now; None without a rate or a speed.
+        speed: `(robots or 1,)`, if the times follow from the path's length.
         stands_until: `(robots or 1,)`: with a speed, until when the robot stays at the path's end.
     """
 
     def __init__(self, decoder: Decoder, context: Context, path: Output) -> None:
-        rate, self._speed = (
+        rate, self.speed = (
             decoder.read("rate", context, OWNER),
             decoder.read("speed", context, OWNER),
         )
         self._path, self.stands_until = path, decoder.read("look_ahead", context, OWNER)
-        self.times = None if self._speed is None else np.zeros(path.values.shape[:2])
+        self.times = None if self.speed is None else np.zeros(path.values.shape[:2])
         if rate is not None:
             self.times = np.arange(path.values.shape[1]) / rate[:, None]
 
     def update(self, live: Indices) -> None:
         """Follow the path as it was last decoded."""
-        if self._speed is not None and self.times is not None:
+        if self.speed is not None and self.times is not None:
             first = 1 if self._path.knows_present else 2
-            _drive(live, self._path.values, first, self._speed, self.times)
+            _drive(live, self._path.values, first, self.speed, self.times)
 
 
 @lean_kernel

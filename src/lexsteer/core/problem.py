@@ -193,6 +193,7 @@ class Problem:
             is_guided=number in guided,
             hard_limit=target + objective.tolerance if objective.hard else None,
             stands_until=self._clock.stands_until if last == horizon else None,
+            speed=self._clock.speed if output is self.path else None,
             device=self.task.kind.device,
             compile=self.setup.compile,
         )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices, Record, Records
+from lexsteer.core.edit import dot
 from lexsteer.core.kernels import inline, inner
 from lexsteer.costs.tracks import (
     PRECISION,
@@ -20,6 +21,7 @@ from lexsteer.costs.tracks import (
     nearest_obstacle,
     note_way,
     place_on,
+    spread_delays,
     take_corners,
     while_leaving,
 )
@@ -159,9 +161,15 @@ def intrusion(
                     if need > to_mend[sphere, stretch]:
                         to_mend[sphere, stretch] = need
                         note_way(ways[sphere, stretch], (part + along) / parts, probe, -1.0)
+                        ways[sphere, stretch]["by_time"] = dot(
+                            probe["normal"], obstacle["velocity"]
+                        )
     if not len(gradient):
         return worst, worst
-    return worst, guide_and_gradient(to_mend, ways, target, track, settings["dimensions"], gradient)
+    guide = guide_and_gradient(to_mend, ways, target, track, settings["dimensions"], gradient)
+    if settings["pace"] > 0:
+        spread_delays(to_mend[0], ways[0], track, settings["pace"], gradient)
+    return worst, guide
 
 
 @inline

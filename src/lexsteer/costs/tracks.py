@@ -43,24 +43,18 @@ class Tracks(NamedTuple):
     ) -> "Tracks":
         """For spheres of `radii` `(robots or 1, K)`."""
         # `least_depth` thickens obstacles that are thinner. `low` and `high` bound one track.
+        # `pace` is the seconds for each unit of the path's length, if its times follow from that.
         names = (
             "low high",
-            "target least_depth stands_until",
+            "target least_depth stands_until pace",
             "dimensions has_lead_in excuses_start samples",
         )
-        settings = np.zeros(len(stands_until), record_type(dimensions, *names))
-        settings[:] = (
-            0,
-            0,
-            level.target,
-            -np.inf,
-            0,
-            dimensions,
-            level.has_lead_in,
-            level.starts_at_robot,
-            samples,
+        settings = np.zeros(
+            max(len(stands_until), len(level.pace)), record_type(dimensions, *names)
         )
-        settings["stands_until"] = stands_until
+        counts = (dimensions, level.has_lead_in, level.starts_at_robot, samples)
+        settings[:] = (0, 0, level.target, -np.inf, 0, 0, *counts)
+        settings["stands_until"], settings["pace"] = stands_until, level.pace
         stretches, lead = (
             level.last - level.first + bool(stands_until.any()),
             int(level.has_lead_in),
@@ -73,7 +67,7 @@ class Tracks(NamedTuple):
         track["point"][0, :-2] = points
         track["row"][0, 1:-2] = (points[1:] + level.first - lead) * (points[1:] > points[:-1])
         shape = (1, radii.shape[1], stretches)
-        ways = np.empty(shape, record_type(dimensions, "slope", "along"))
+        ways = np.empty(shape, record_type(dimensions, "slope", "along by_time"))
         probe = np.zeros(1, probe_type(dimensions))
         # The tip comes last, and is the likeliest.
         last_worst = np.full((len(level.costs), 1), radii.shape[1] - 1)
@@ -239,6 +233,25 @@ def spread_gradient(
                         weight * (1 - along) * slope[axis]
                     )
                     gradient[last, sphere * dimensions + axis] += weight * along * slope[axis]
+
+
+@inner
+def spread_delays(
+    weights: Floats, ways: Records, track: Records, pace: float, gradient: Floats
+) -> None:
+    """Add the gradient of `weights` `(S,)` through the times: a longer way arrives later."""
+    later = 0.0
+    for stretch in range(len(weights) - 1, -1, -1):
+        first, last, own, along = track[stretch], track[stretch + 1], 0.0, 0.0
+        if weights[stretch] != 0:
+            own, along = weights[stretch] * ways[stretch]["by_time"], ways[stretch]["along"]
+        length, rate = last["driven"] - first["driven"], pace * (later + along * own)
+        for axis in range(gradient.shape[1] if length > 0 and rate != 0 else 0):
+            slope = rate * (last["place"][axis] - first["place"][axis]) / length
+            gradient[last["point"], axis] += slope
+            gradient[first["point"], axis] -= slope
+        # Standing at the end lasts until a fixed time.
+        later += own if length > 0 else (1 - along) * own
 
 
 @inner

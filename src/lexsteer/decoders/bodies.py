@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from lexsteer.core.arrays import Floats
 from lexsteer.core.decoder import Body, Decoding, Output
@@ -76,7 +76,7 @@ def moved_body(notes: Notes, name: str, waypoints: Floats) -> Body | None:
         parts.append(_for_all_robots(arms[0], "path", count).body)
     bodies = [body for body in parts if body is not None]
     bends = [_fitted(body.arcs.bends, count, 1 + rows) for body in bodies]
-    levers = block_diag(*[body.arcs.levers[0] for body in bodies])
+    levers = scipy.linalg.block_diag(*[body.arcs.levers[0] for body in bodies])
     arcs = Arcs(None, None, levers[None], None, np.concatenate(bends, axis=2))
     return Body(np.concatenate([body.radii for body in bodies]), arcs)
 

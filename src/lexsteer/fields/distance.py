@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from lexsteer.geometry.grids import Grid, Pose
 
@@ -35,11 +35,13 @@ class SignedDistance:
 def signed_distance(inside: NDArray[np.bool_]) -> NDArray[np.float32]:
     """From each cell's centre to the edge of the region `inside`, in cells; negative within."""
     # One transform, to the region's outermost cells, serves both sides of the edge.
-    interior = ndimage.binary_erosion(inside, border_value=1)
+    interior = scipy.ndimage.binary_erosion(inside, border_value=1)
     elsewhere = interior | ~inside
     if elsewhere.all():
         return np.full(inside.shape, -1e6 if inside.any() else 1e6, dtype=np.float32)
-    nearest = ndimage.distance_transform_edt(elsewhere, return_distances=False, return_indices=True)
+    nearest = scipy.ndimage.distance_transform_edt(
+        elsewhere, return_distances=False, return_indices=True
+    )
     distances = np.empty(inside.shape, dtype=np.float32)
     rows, columns = (np.arange(size, dtype=np.float32) for size in inside.shape)
     for first in range(0, len(rows), _ROWS_AT_ONCE):  # In bands, to keep the memory small.

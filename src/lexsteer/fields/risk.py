@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import fft
 from typing_extensions import Self
 
 from lexsteer.core import checks
@@ -116,12 +116,14 @@ class Footprint:
         levels = np.unique(padded)
         if len(levels) > _MAX_LEVELS:
             levels = np.linspace(levels[0], levels[-1], _MAX_LEVELS, dtype=np.float32)
-        size = [fft.next_fast_len(side, real=True) for side in padded.shape]
-        kernel = fft.rfft2(disc / (disc.sum() * self.worst), size)
+        size = [scipy.fft.next_fast_len(side, real=True) for side in padded.shape]
+        kernel = scipy.fft.rfft2(disc / (disc.sum() * self.worst), size)
         valid = tuple(slice(2 * reach, side) for side in padded.shape)
         risks = np.full_like(padded[valid], levels[-1])
         for level in levels[:-1]:
-            excess = fft.irfft2(fft.rfft2((padded - level).clip(min=0), size) * kernel, size)[valid]
+            excess = scipy.fft.irfft2(
+                scipy.fft.rfft2((padded - level).clip(min=0), size) * kernel, size
+            )[valid]
             excess[excess < _FFT_NOISE * levels[-1]] = 0
             np.minimum(risks, level + excess, out=risks)
         return risks

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Array, to_numpy, to_tensor
@@ -158,7 +158,7 @@ class Volume(Field):
 
     def marked_cells(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         # Hidden space would bury the picture, so only the solid's skin is drawn.
-        skin = self.cells & ~ndimage.binary_erosion(self.cells, border_value=1)
+        skin = self.cells & ~scipy.ndimage.binary_erosion(self.cells, border_value=1)
         centres = np.add(self.origin, self.resolution * (np.argwhere(skin) + 0.5))
         return centres, np.ones(len(centres))
 

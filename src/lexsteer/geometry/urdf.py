@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from lexsteer.core import checks
 from lexsteer.core.errors import InputError
@@ -170,14 +170,18 @@ def _refuse_unknown(tag: str, values: Mapping[str, str], known: tuple[str, ...])
 def _origin(values: Mapping[str, str], version: str) -> NDArray[np.float64]:
     _refuse_unknown("origin", values, _POSE_KEYS)
     if "quat_xyzw" not in values:
-        rotation = Rotation.from_euler("xyz", _numbers(values.get("rpy", "0 0 0"), "rpy", 3))
+        rotation = scipy.spatial.transform.Rotation.from_euler(
+            "xyz", _numbers(values.get("rpy", "0 0 0"), "rpy", 3)
+        )
     elif "rpy" in values:
         raise InputError("its origin has both rpy and quat_xyzw. Keep one.")
     elif version == "1.0":
         # ROS would drop the rotation, so the author and the robot disagree about this file.
         raise InputError('quat_xyzw needs URDF 1.1. Write <robot version="1.1">, or use rpy.')
     else:
-        rotation = Rotation.from_quat(_direction(values["quat_xyzw"], "quat_xyzw", 4))
+        rotation = scipy.spatial.transform.Rotation.from_quat(
+            _direction(values["quat_xyzw"], "quat_xyzw", 4)
+        )
     origin = np.eye(4)
     origin[:3, :3] = rotation.as_matrix()
     origin[:3, 3] = _numbers(values.get("xyz", "0 0 0"), "the origin's xyz", 3)
