@@ -10,7 +10,7 @@ import numpy as np
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Array, ArrayT, Floats, Numbers, read_floats
-from lexsteer.core.blocks import refine_all
+from lexsteer.core.blocks import LARGE_BATCH, refine_in_blocks
 from lexsteer.core.cascade import Choice, checked_values, choose
 from lexsteer.core.context import Context
 from lexsteer.core.cost import BaseCost, KernelCost
@@ -20,7 +20,7 @@ from lexsteer.core.edit import Edit
 from lexsteer.core.errors import InputError, ViolationError
 from lexsteer.core.explanation import describe_fault
 from lexsteer.core.holding import hold_unfit
-from lexsteer.core.loop import Deadline, Refined, rehearse
+from lexsteer.core.loop import Deadline, Refined, refine, rehearse
 from lexsteer.core.objective import Objective
 from lexsteer.core.order import Order
 from lexsteer.core.problem import Problem, Setup, Task
@@ -127,7 +127,7 @@ class Steerer:
         """
         setup, deadline = self._setup, self._deadline(time_budget)
         task, leading = _task_of(candidates, context, frozen_rows, limits, is_final=True)
-        refined, used = refine_all(setup, task, self.rule, self._count(iterations), deadline)
+        refined, used = _refine_all(setup, task, self.rule, self._count(iterations), deadline)
 
         if callable(values):
             values = values(task.kind.restored(_with_axes(leading, refined.candidates)))
@@ -174,7 +174,7 @@ class Steerer:
         """Refine without choosing, so no miss raises. The arguments are those of `steer`."""
         setup, deadline = self._setup, self._deadline(None)
         task, leading = _task_of(candidates, context, frozen_rows, limits, is_final=False)
-        refined, used = refine_all(setup, task, self.rule, self._count(iterations), deadline)
+        refined, used = _refine_all(setup, task, self.rule, self._count(iterations), deadline)
         return Refinement(**_restored(setup, task, leading, refined), iterations=used)
 
     def warmup(
@@ -212,7 +212,7 @@ class Steerer:
         )
         if len(self._setup.order.guided):
             rehearse(Problem(self._setup, task, steers=True), self.rule)
-        refined, _ = refine_all(self._setup, task, self.rule, 0, None)
+        refined, _ = _refine_all(self._setup, task, self.rule, 0, None)
         if self._setup.must_hold:
             robots = math.prod(leading[:-1])
             choice = choose(self._setup.order, refined.costs, None, refined.moved, None, robots)
@@ -239,6 +239,15 @@ class Steerer:
         ]
         advice = 'The error\'s .decision has the details; on_violation="hold" stands still instead.'
         return "\n".join([*faults, advice]) if faults else None
+
+
+def _refine_all(
+    setup: Setup, task: Task, rule: Rule, iterations: int, deadline: Deadline | None
+) -> tuple[Refined, int]:
+    # Users' functions get all candidates at once, and all candidates share one time budget.
+    if len(task.candidates) < LARGE_BATCH or setup.uses_torch or deadline is not None:
+        return refine(Problem(setup, task, steers=iterations > 0), rule, iterations, deadline)
+    return refine_in_blocks(setup, task, rule, iterations)
 
 
 def _task_of(
@@ -270,11 +279,11 @@ def _task_of(
             raise InputError(
                 f"Each limit must be a number, ({channels},), or one such row for each robot."
             )
-    frozen_rows = checks.whole_number(frozen_rows, "frozen_rows", least=0)
+    if type(frozen_rows) is not int or frozen_rows < 0:
+        frozen_rows = checks.whole_number(frozen_rows, "frozen_rows", least=0)
     rows = array.reshape(-1, *array.shape[-2:])
-    return Task(rows, kind, Context(context, robots), frozen_rows, bounds, is_final), array.shape[
-        :-2
-    ]
+    task = Task(rows, kind, Context(context, robots), frozen_rows, bounds, is_final)
+    return task, array.shape[:-2]
 
 
 def _with_axes(leading: tuple[int, ...], rows: Floats) -> Floats:

@@ -24,11 +24,13 @@ def test_the_steered_arm_touches_at_most_twice_in_100_episodes(tmp_path):
     assert steered[1] >= unsteered[1]
 
 
-def scene(seed):
+def scene(seed, count=3):
     rng = np.random.default_rng(seed)
     cloud = rng.uniform((0.28, -0.02, 0), (0.32, 0.02, 0.15), (2000, 3))
     state = np.array([-40, -50, 90, -40, 0, 20]) + rng.normal(0, 2, 6)
-    chunks = state + np.linspace(0, 70, 9)[1:, None] * np.eye(6)[0] + rng.normal(0, 3, (3, 1, 6))
+    chunks = (
+        state + np.linspace(0, 70, 9)[1:, None] * np.eye(6)[0] + rng.normal(0, 3, (count, 1, 6))
+    )
     hand, velocity = np.array([0.3, 0.15, 0.3]), np.array([0, 0, -0.2])
     person = {"person": [[*hand, 0.03]], "person_velocity": [velocity], "hand_velocity": velocity}
     return chunks, cloud, {"state": state, "hand": hand, "goal": [0.25, 0.2, 0.1], **person}
@@ -55,7 +57,7 @@ def test_a_compiled_batch_from_yaml_equals_separate_eager_calls(tmp_path, device
 
 
 def test_the_command_steers_an_arm_round_a_saved_cloud(tmp_path):
-    chunks, cloud, context = scene(2)
+    chunks, cloud, context = scene(2, count=16)
     saved = "{cloud: cloud.npy, low: [0, -0.3, 0], high: [0.5, 0.3, 0.3]}"
     text = (EXAMPLE / "rules.yaml").read_text().replace("{context: scene}", saved)
     (tmp_path / "rules.yaml").write_text(text.replace("arm.urdf", str(EXAMPLE / "arm.urdf")))

@@ -216,3 +216,43 @@ def test_the_gradients_match_finite_differences(delta):
     )
     chunks = (0.05 * chunks if delta else chunks).requires_grad_()
     assert torch.autograd.gradcheck(lambda a: tuple(decoder(a, state=HOME).values()), chunks)
+
+
+SWING = np.array([[[0.8, 0.0]]])
+ON_THE_ARC = [0.5, 1.0, 0.0]  # The chord from -0.8 to 0.8 rad passes 0.15 m inside it.
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [
+        ls.costs.DistanceOn(spheres=[[*ON_THE_ARC, 0.03]]),
+        ls.costs.SpeedLimitNear(0.1, point=ON_THE_ARC, within=0.03),
+    ],
+    ids=["distance", "speed"],
+)
+def test_costs_on_the_tip_see_its_arc(cost, tmp_path):
+    decoder = Kinematics(**two_arms(tmp_path), rate=1)
+    assert costs_of(cost, decoder, SWING, [-0.8, 0]) > 0.02
+    assert costs_of(cost, decoder, SWING, [0.7, 0]) <= 0
+
+
+def test_upright_sees_a_swing_between_two_rows_but_lets_a_tilt_be_mended(tmp_path):
+    decoder = Kinematics(**two_arms(tmp_path))
+    cost = ls.costs.Upright(axis=(1, 0, 0), up=(-1, 0, 0), max_tilt=1.0)
+    assert costs_of(cost, decoder, 3 * SWING, [-2.4, 0]) == pytest.approx(math.pi - 1, abs=0.05)
+    assert costs_of(cost, decoder, 3 * SWING, [0.5, 0]) == pytest.approx(math.pi - 2.4 - 1)
+
+
+@pytest.mark.parametrize("on", ["path", "spheres", "body"])
+def test_an_arm_that_a_function_decoder_moves_still_sweeps_arcs(on, tmp_path):
+    kinematics = Kinematics(**two_arms(tmp_path), spheres={"left tip": [[0, 0, 0, 0.01]]})
+
+    def on_a_table(actions, state):
+        outputs = kinematics(actions, state=state)
+        return {name: outputs[name] + 1 for name in ("path", "spheres")}
+
+    ball = Clearance(spheres=[[*np.add(ON_THE_ARC, 1), 0.03]])
+    chunks = np.array([[[-0.8, 0], [0.8, 0]], [[-0.8, 0], [-0.7, 0]]])
+    through, beside = costs_of(ball, on_a_table, chunks, [-0.8, 0], on=on)
+    assert through > 0.03
+    assert beside < -0.25

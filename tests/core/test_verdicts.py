@@ -261,3 +261,41 @@ def test_the_limits_of_a_call_bound_its_edits_and_clip_nothing():
     limits = (-1, [[0.1, 0.2, 1], [0.3, 0.4, 1]])
     action = ls.Steerer([up], max_step=0.5).steer(chunks, limits=limits).action
     np.testing.assert_allclose(action[:, 2], [[0.1, 0.2, 2], [0.3, 0.4, 2]])
+
+
+def test_a_built_in_cost_cannot_be_overridden_in_vain():
+    with pytest.raises(ls.InputError, match="overrides compute"):
+        type("Twice", (ls.costs.GoalDistance,), {"compute": lambda self, path: 2})
+
+
+@pytest.mark.parametrize("person", [[np.nan, 0], {"place": [np.nan, 0]}])
+def test_a_nan_from_the_context_does_not_pass_for_nobody(person):
+    def near(path, person):
+        return ((path - person).norm(dim=-1) < 1).sum(-1)
+
+    steerer = ls.Steerer([ls.Objective("near", near, target=0, hard=True, guide=False)], max_step=1)
+    with pytest.raises(ls.SensorError, match="'person' holds NaN"):
+        steerer.steer(np.zeros((1, 4, 2)), context={"person": person})
+
+
+def test_a_kernel_that_writes_to_its_path_changes_no_other_verdict():
+    def shift(path, gradient, times, by=5.0):
+        path[:, 1] += by
+        return path[0, 1] + times[-1]
+
+    objectives = [
+        ls.Objective("shift", ls.costs.Kernel(shift), guide=False),
+        ls.Objective("ball", ls.costs.Clearance(spheres=[[2, 0, 0.5]])),
+    ]
+    steerer = ls.Steerer(objectives, max_step=1, decoder=ls.decoders.Absolute(rate=10))
+    costs = steerer.refine(np.linspace((0, 0), (4, 0), 5)[None], iterations=0).costs
+    assert costs[0] == pytest.approx([5.5, 0.5])
+
+
+def test_a_tracked_path_dodges_a_person_by_its_timing_too():
+    person = ls.costs.Clearance(spheres=[[2, -2, 0.4]], sphere_velocities=[[0, 1]])
+    decoder = ls.decoders.Deltas(speed=1)
+    steerer = ls.Steerer([ls.Objective("person", person)], decoder=decoder, max_step=0.1)
+    decision = steerer.steer(np.tile([0.25, 0], (1, 16, 1)))
+    assert decision.satisfied.all()
+    assert decision.iterations <= 10  # It takes 17 if the gradient takes the times as fixed.

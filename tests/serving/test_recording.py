@@ -64,12 +64,17 @@ def test_an_unchanged_steerer_repeats_every_kind_of_call_exactly(tmp_path):
     assert "not recorded" in repr(first["camera"])
 
 
-def test_a_recording_in_format_1_still_opens_whole():
-    first, second = read(FIRST_FORMAT)
-    assert (first.candidates.shape, second.frozen_rows) == ((2, 2, 6, 3), 2)
-    for replayed in replay(FIRST_FORMAT, steerer_of_everything()):
-        before = (call.decision.costs_before for call in (replayed.recorded, replayed.now))
-        torch.testing.assert_close(*before, atol=0.02, rtol=0)
+def test_a_recording_in_format_1_still_opens_whole(tmp_path):
+    record_everything(tmp_path / "run")  # The stored file came from these very inputs.
+    replays = list(replay(FIRST_FORMAT, steerer_of_everything()))
+    assert [replayed.recorded.frozen_rows for replayed in replays] == [0, 2]
+    for replayed, fresh in zip(replays, read(tmp_path / "run"), strict=True):
+        stored, now = replayed.recorded, replayed.now.decision
+        torch.testing.assert_close(stored.candidates, fresh.candidates)
+        torch.testing.assert_close(now.costs_before, fresh.decision.costs_before)
+        # Costs on maps depend on how the way between rows is sampled, but the user's own does not.
+        own_costs = (decision.costs_before[..., 3] for decision in (stored.decision, now))
+        torch.testing.assert_close(*own_costs)
 
 
 def test_a_file_that_is_torn_anywhere_keeps_its_whole_decisions_and_can_be_continued(tmp_path):

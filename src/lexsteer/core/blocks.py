@@ -7,26 +7,21 @@ from itertools import product
 import numpy as np
 import torch
 
-from lexsteer.core.loop import Deadline, Refined, refine
+from lexsteer.core.loop import Refined, refine
 from lexsteer.core.problem import Problem, Setup, Task
 from lexsteer.core.rule import Rule
 
 # Candidates in a block. With fewer, threads would spend their time waiting for each other.
 _LEAST, _MOST = 128, 512
+LARGE_BATCH = 2 * _LEAST
 
 
-def refine_all(
-    setup: Setup, task: Task, rule: Rule, iterations: int, deadline: Deadline | None
-) -> tuple[Refined, int]:
-    """As `loop.refine`, for a batch of any size. It uses as many threads as PyTorch does."""
+def refine_in_blocks(setup: Setup, task: Task, rule: Rule, iterations: int) -> tuple[Refined, int]:
+    """As `loop.refine`, for a large batch. It uses as many threads as PyTorch does."""
 
     def refine_block(block: Task) -> tuple[Refined, int]:
-        return refine(Problem(setup, block, steers=iterations > 0), rule, iterations, deadline)
+        return refine(Problem(setup, block, steers=iterations > 0), rule, iterations)
 
-    # Users' functions get all candidates at once, and all candidates share one time budget.
-    is_whole = deadline is not None or setup.uses_torch
-    if is_whole or len(task.candidates) < 2 * _LEAST:
-        return refine_block(task)
     threads = torch.get_num_threads()
     size = min(max(math.ceil(len(task.candidates) / threads), _LEAST), _MOST)
     with ThreadPoolExecutor(threads) as pool:

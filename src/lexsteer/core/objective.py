@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any
 
 from lexsteer.core import checks
@@ -66,7 +67,7 @@ class Objective:
         if self.steps is not None:
             checks.row_range(self.steps, f"{self.label}: steps")
 
-    @property
+    @cached_property
     def label(self) -> str:
         """How messages refer to this objective."""
         return f"Objective {self.name!r}"

@@ -5,6 +5,8 @@ active set is tried, which is exact. The sets are built by doubling, with one Gr
 elimination for each level, so the work grows as 2^L.
 """
 
+from functools import cache
+
 import numpy as np
 
 from lexsteer.core.arrays import Floats
@@ -18,14 +20,15 @@ _DEPENDENT = 1e-12
 _ROUNDING = 1e-10
 
 
-def workspace(levels: int) -> Floats:
-    """Room for `ordered_step`: for each active set, L + 2 vectors.
+@cache
+def work_shape(levels: int) -> tuple[int, int, int]:
+    """The room that `ordered_step` needs: for each active set, L + 2 vectors.
 
     A vector is its dot products with the unit gradients, its weights on them, and its squared
     length. The first L are what the set leaves of each gradient. Then come the shortest point that
     meets the set's levels exactly, and a trial. One more set holds the best step, and the demands.
     """
-    return np.empty(((1 << max(levels - 1, 0)) + 1, levels + 2, 2 * levels + 1))
+    return (1 << max(levels - 1, 0)) + 1, levels + 2, 2 * levels + 1
 
 
 @inline
@@ -54,7 +57,7 @@ def ordered_step(
         demands: `(L,)`, finite; a negative one lets its cost rise that far.
         room: `(L,)`. Level k may add at most `room_k`^2 to the squared length that the levels
             above it need, so nearly opposed gradients cannot blow the step up. It may be infinite.
-        work: From `workspace`.
+        work: An array of `work_shape`.
     """
     levels = len(demands)
     point, trial, size, last = levels, levels + 1, 2 * levels, len(work) - 1

@@ -1,44 +1,9 @@
-"""The steps and bends of a path, with their gradients, and the arguments that go with them."""
+"""The steps and bends of a path, with their gradients."""
 
 import math
 
-import numpy as np
-
 from lexsteer.core.arrays import Floats
-from lexsteer.core.cost import KernelCost, Level
-from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import inline
-
-
-def point_argument(cost: KernelCost, name: str, level: Level) -> Floats:
-    """The argument `name`, if it is one point `(robots or 1, D)`."""
-    point = cost.need(name, level.context, level.owner)
-    if point.shape[1:] != (level.dimensions,):
-        raise InputError(
-            f"{level.owner}: the {name} must be one point of shape ({level.dimensions},), but has "
-            f"shape {point.shape[1:]}. For a batch, pass ls.per_robot(points)."
-        )
-    return point
-
-
-def last_motion(cost: KernelCost, level: Level) -> Floats:
-    """The displacement `(robots or 1, D)` that led to the lead-in; of width 0 if it is unknown."""
-    motion, dimensions = cost.read("motion", level.context, level.owner), level.dimensions
-    if motion is None:
-        return np.zeros((1, 0))
-    if (
-        not level.has_lead_in
-        or motion.ndim not in (2, 3)
-        or motion.shape[-1] != dimensions
-        or not motion.size
-    ):
-        raise InputError(
-            f"{level.owner}: motion must have shape ({dimensions},), and needs the robot's "
-            'position: pass context={"origin": position}.'
-        )
-    # A later part of the horizon does not follow on from the robot's motion.
-    latest = motion.reshape(len(motion), -1, dimensions)[:, 0]
-    return np.array(latest[:, : dimensions * (level.first == 1)])
 
 
 @inline

@@ -17,10 +17,9 @@ from lexsteer.costs.lengths import (
     add_bend,
     add_step,
     bend_squared,
-    last_motion,
-    point_argument,
     step_length,
 )
+from lexsteer.costs.path import last_motion, point_argument
 from lexsteer.geometry.arm import bulge_to
 from lexsteer.geometry.obstacles import FAR
 

@@ -3,17 +3,18 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from lexsteer.core.arrays import Floats
 from lexsteer.core.context import Argument, FromContext
 from lexsteer.core.cost import KernelCost, Level, Score
+from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import inner
 from lexsteer.costs.lengths import (
     add_bend,
     add_step,
     bend_squared,
     distance_between,
-    last_motion,
-    point_argument,
     step_length,
 )
 
@@ -60,6 +61,37 @@ class GoalDistance(KernelCost):
 
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
         return _goal_distance, (point_argument(self, "goal", level),)
+
+
+def point_argument(cost: KernelCost, name: str, level: Level) -> Floats:
+    """The argument `name`, if it is one point `(robots or 1, D)`."""
+    point = cost.need(name, level.context, level.owner)
+    if point.shape[1:] != (level.dimensions,):
+        raise InputError(
+            f"{level.owner}: the {name} must be one point of shape ({level.dimensions},), but has "
+            f"shape {point.shape[1:]}. For a batch, pass ls.per_robot(points)."
+        )
+    return point
+
+
+def last_motion(cost: KernelCost, level: Level) -> Floats:
+    """The displacement `(robots or 1, D)` that led to the lead-in; of width 0 if it is unknown."""
+    motion, dimensions = cost.read("motion", level.context, level.owner), level.dimensions
+    if motion is None:
+        return np.zeros((1, 0))
+    if (
+        not level.has_lead_in
+        or motion.ndim not in (2, 3)
+        or motion.shape[-1] != dimensions
+        or not motion.size
+    ):
+        raise InputError(
+            f"{level.owner}: motion must have shape ({dimensions},), and needs the robot's "
+            'position: pass context={"origin": position}.'
+        )
+    # A later part of the horizon does not follow on from the robot's motion.
+    latest = motion.reshape(len(motion), -1, dimensions)[:, 0]
+    return np.array(latest[:, : dimensions * (level.first == 1)])
 
 
 @inner

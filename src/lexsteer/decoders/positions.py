@@ -66,7 +66,7 @@ class ChannelDecoder(Decoder):
             if not dims or len(set(dims)) < len(dims):
                 raise InputError("dims must list each channel to read once, like dims=(0, 1).")
         checks.row_range(rows, "rows")
-        self.dims, self.rows = dims, rows
+        self.dims, self.rows, self.has_rest = dims, rows, bool(reading.get("rest"))
         super().__init__(
             limits=reading.get("limits"),
             rate=reading.get("rate"),
@@ -145,7 +145,8 @@ class _ChannelDecoding(Decoding):
             raise InputError(f"rows={decoder.rows} leaves none of the chunk's {rows} rows.")
         super().__init__(request, range(rows)[decoder.rows], dims)
         scale, offset, origin, heading = _checked_arguments(decoder, request, len(dims))
-        self._rest = Rest(decoder, request.context, channels, dims, request.must_hold)
+        if request.must_hold or decoder.has_rest:
+            self._rest = Rest(decoder, request.context, channels, dims, request.must_hold)
         self._decoder, self._origin, self.is_relative = decoder, origin, decoder.is_summed
 
         gain, lag, motion = decoder.delays(request, len(dims))

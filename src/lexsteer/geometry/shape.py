@@ -22,6 +22,7 @@ ABSENT, GRID, BALL, BOX, HALF_SPACE = range(5)
 """The codes by which kernels tell obstacles apart."""
 
 
+@cache
 def record_type(
     dimensions: int, vectors: str, numbers: str = "", counts: str = ""
 ) -> np.dtype[np.void]:
@@ -30,16 +31,13 @@ def record_type(
     A vector's length is a constant to the compiler, which makes its loops several times as quick.
     It is at least 3, with zeros for a path's missing axes, so that usual paths share one kernel.
     """
-    return _record_type(max(dimensions, 3), vectors, numbers, counts)
-
-
-@cache
-def _record_type(width: int, vectors: str, numbers: str, counts: str) -> np.dtype[np.void]:
+    width = max(dimensions, 3)
     fields = [(name, np.float64, (width,)) for name in vectors.split()]
     fields += [(name, np.float64, ()) for name in numbers.split()]  # type: ignore[misc]
     return np.dtype([*fields, *[(name, np.int64) for name in counts.split()]], align=True)
 
 
+@cache
 def obstacle_type(dimensions: int) -> np.dtype[np.void]:
     """One obstacle, of any kind.
 
@@ -51,6 +49,7 @@ def obstacle_type(dimensions: int) -> np.dtype[np.void]:
     )
 
 
+@cache
 def probe_type(dimensions: int) -> np.dtype[np.void]:
     """A segment, and room for a normal."""
     return record_type(dimensions, "start travel normal")

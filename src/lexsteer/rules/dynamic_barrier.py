@@ -7,7 +7,7 @@ from lexsteer.core.arrays import ArrayT, Flags, Floats, Indices, read_floats, to
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import inner, kernel
 from lexsteer.core.rule import Rule, Search
-from lexsteer.core.solver import MAX_GUIDED_LEVELS, normalise, ordered_step, workspace
+from lexsteer.core.solver import MAX_GUIDED_LEVELS, normalise, ordered_step, work_shape
 
 
 class DynamicBarrier(Rule):
@@ -52,7 +52,9 @@ class DynamicBarrier(Rule):
             pull,
         )
         weights = np.zeros(point.turn.shape)
-        _multipliers(search.live, gram, required, pull, weights, workspace(len(order.guided) - 1))
+        _multipliers(
+            search.live, gram, required, pull, weights, np.empty(work_shape(len(order.guided) - 1))
+        )
         return self.step_size * weights
 
 
@@ -85,7 +87,9 @@ def barrier_direction(gradients: ArrayT, required: ArrayT) -> ArrayT:
             f"but has {demands.shape}."
         ) from error
     directions = _directions(
-        rows.reshape(count, levels, size), demands.reshape(count, levels - 1), workspace(levels - 1)
+        rows.reshape(count, levels, size),
+        demands.reshape(count, levels - 1),
+        np.empty(work_shape(levels - 1)),
     )
     result: ArrayT = kind.restored(directions.reshape(*batch, size))
     return result

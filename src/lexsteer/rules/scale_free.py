@@ -10,7 +10,7 @@ from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.kernels import lean_kernel
 from lexsteer.core.order import UNUSABLE, is_satisfied
 from lexsteer.core.rule import Rule, Search
-from lexsteer.core.solver import normalise, ordered_step, workspace
+from lexsteer.core.solver import normalise, ordered_step, work_shape
 from lexsteer.core.steps import furthest
 
 # A level aims past its target, by this factor on the distance and this share of its stride.
@@ -68,7 +68,7 @@ class _Strides:
         self.weights = np.zeros(point.turn.shape)
         moves = point.moves.reshape(*point.turn.shape, -1)
         levels = len(order.guided)
-        room = np.empty((levels + 3, levels)), workspace(levels)
+        room = np.empty((levels + 3, levels)), np.empty(work_shape(levels))
         both = (
             point.guides,
             order.targets,
