@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from lexsteer.sampling import Window, sample_flow
     from lexsteer.steerer import Steerer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Call",
     "CostError",

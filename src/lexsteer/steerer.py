@@ -135,8 +135,8 @@ class Steerer:
         before = refined.costs_before if self.rule.checks_order else None
         robots = task.context.robots or 1
         choice = choose(setup.order, refined.costs, before, refined.moved, scores, robots)
-        rows = choice.chosen + leading[-1] * np.arange(robots)
-        moving_costs, held = refined.costs[rows], np.zeros(robots, np.bool_)
+        rows = choice.chosen + np.arange(0, len(task.candidates), leading[-1])
+        moving_costs, held = refined.costs.take(rows, 0), np.zeros(robots, np.bool_)
         is_unfit = min(choice.first_miss.tolist()) < len(setup.objectives)
         if is_unfit and setup.must_hold:
             held = hold_unfit(setup, task, self.rule, refined, choice)
@@ -312,10 +312,12 @@ def _setup_of(settings: Mapping[str, Any]) -> Setup:
     objectives, decoder = settings["objectives"], settings["decoder"]
     settings["rule"].check([objective.name for objective in objectives if objective.guide])
     costs = [o.cost if isinstance(o.cost, BaseCost) else FunctionCost(o.cost) for o in objectives]
+    order = Order.of(objectives)
     return Setup(
         objectives,
         costs,
-        Order.of(objectives),
+        order,
+        np.array([costs[level].has_guide for level in order.guided], np.bool_),
         decoder,
         settings["edit"],
         settings["max_step"],

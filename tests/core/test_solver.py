@@ -7,7 +7,7 @@ import torch
 from scipy.optimize import linprog, minimize
 
 import lexsteer as ls
-from lexsteer.core.solver import ordered_step, workspace
+from lexsteer.core.solver import ordered_step, work_shape
 
 
 def oracle_direction(gradients, required):
@@ -101,7 +101,7 @@ def test_each_level_gets_the_most_that_its_room_allows(seed):
         step = minimize(lambda s: s @ s, most.x, constraints=[above], **options).x
 
     weights = np.empty(4)
-    ordered_step(units @ units.T, demands, room, workspace(4), weights)
+    ordered_step(units @ units.T, demands, room, np.empty(work_shape(4)), weights)
     np.testing.assert_allclose(weights @ units, step, atol=2e-4)
 
 

@@ -182,9 +182,11 @@ def test_a_nan_candidate_is_never_chosen_and_affects_no_other(rule, poison, devi
 @pytest.mark.parametrize("on_violation", ["raise", "best"])
 def test_all_nan_names_the_objective_and_the_robot(on_violation):
     steerer = ls.Steerer(
-        [pillar(), ls.Objective("goal", to_goal)], max_step=0.1, on_violation=on_violation
+        [pillar(), ls.Objective("goal", lambda path, goal: to_goal(path, goal + 0 * goal))],
+        max_step=0.1,
+        on_violation=on_violation,
     )
-    goals = ls.per_robot([[1.0, 1.0], [torch.nan, 0.0]])
+    goals = ls.per_robot([[1.0, 1.0], [torch.inf, 0.0]])
     with pytest.raises(
         ls.ViolationError, match="robot 1: every candidate has a NaN cost, in 'goal'"
     ) as caught:

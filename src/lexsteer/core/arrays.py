@@ -22,6 +22,7 @@ Records: TypeAlias = NDArray[np.void]
 Record: TypeAlias = Any
 """One row of a structured array, whose fields are read by name."""
 
+CPU = torch.device("cpu")
 _NUMPY_DTYPES = {torch.float16: np.float16, torch.float32: np.float32, torch.float64: np.float64}
 _TORCH_DTYPES = {ours: theirs for theirs, ours in _NUMPY_DTYPES.items()}
 
@@ -43,7 +44,7 @@ class Kind(NamedTuple):
         if self.device is None:
             return array
         tensor = torch.from_numpy(array)
-        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+        return tensor if self.device == CPU else tensor.to(self.device)
 
     def restored(self, array: Floats) -> Any:
         """A copy of `array` in this very form."""
@@ -118,6 +119,7 @@ def _lists_tensors(value: object) -> TypeGuard[Sequence[object]]:
 
 def _not_numbers(value: object, name: str) -> InputError:
     return InputError(
-        f"{name} must be numbers in a regular array, but got a {type(value).__name__} "
-        "that is not. Pass a tensor, a NumPy array or nested lists of equal length."
+        f"{name} must be a finite number, or numbers in a regular array, but got a "
+        f"{type(value).__name__} that is not. Pass a tensor, a NumPy array or nested lists of "
+        "equal length."
     )

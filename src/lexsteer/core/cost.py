@@ -310,17 +310,21 @@ def guide_of_worst(shortfalls: Floats, target: float) -> float:
 
     It is the kernels' `ls.costs.joint_guide`.
     """
-    squares, worst = 0.0, 0
+    squares = 0.0
     for index in range(len(shortfalls)):
-        if shortfalls[index] > target:
-            squares += (shortfalls[index] - target) ** 2
-        if shortfalls[index] > shortfalls[worst]:
-            worst = index
+        over = shortfalls[index] - target if shortfalls[index] > target else 0.0
+        squares += over * over
     excess: float = np.sqrt(squares)
-    guide = target + excess if excess > 0 else shortfalls[worst]
+    if excess > 0:
+        inverse = 1 / excess
+        for index in range(len(shortfalls)):
+            is_over = shortfalls[index] > target
+            shortfalls[index] = (shortfalls[index] - target) * inverse if is_over else 0.0
+        return target + excess
+    guide, worst = -np.inf, 0
     for index in range(len(shortfalls)):
-        is_over = excess > 0 and shortfalls[index] > target
-        shortfalls[index] = (shortfalls[index] - target) / excess if is_over else 0.0
-    if excess == 0 and guide > -np.inf:
-        shortfalls[worst] = 1.0
+        if shortfalls[index] > guide:
+            guide, worst = shortfalls[index], index
+        shortfalls[index] = 0.0
+    shortfalls[worst] = guide > -np.inf
     return guide

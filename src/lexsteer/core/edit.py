@@ -76,6 +76,7 @@ def find_directions(
     blocked: Flags,
     pulls: Floats,
     tangents: Floats,
+    spans: Floats,
     directions: Floats,
     gram: Floats,
     turn: Floats,
@@ -83,26 +84,29 @@ def find_directions(
     """From `gradients` `(G, M, R C)`, replace a `Point`'s `directions`, `gram` and `turn`.
 
     `paths` `(M, R C)` and `free` `(R C,)` are flat too. `blocked` is as `block_at_limits` leaves
-    it, or empty. `pulls` and `tangents` `(C, Q + 3)` are room to work.
+    it, or empty. `pulls` and `tangents` `(C, Q + 3)` and `spans` `(R C,)` are room to work.
     """
     for m in live:
         has_tangents, is_blocked = not perpendicular, blocked.shape[1] > 0 and blocked[m, -1]
+        stopped = 0.0
         for level in range(len(gradients)):
             gradient, direction = gradients[level, m], directions[m, level]
-            size = dot(gradient, gradient)
-            for index in range(len(gradient) if is_blocked or not size < np.inf else 0):
-                if not abs(gradient[index]) < np.inf or (is_blocked and blocked[m, index]):
-                    gradient[index] = 0.0
-            agreement, old_size = dot(gradient, direction), gram[m, level, level]
+            old_size = gram[m, level, level]
+            if is_blocked:
+                for index in range(len(gradient)):
+                    gradient[index] = 0.0 if blocked[m, index] else gradient[index]
+            size, agreement, share = 0.0, 0.0, freedom[m]
+            for index in range(len(gradient)):
+                gradient[index] = slope = gradient[index] if abs(gradient[index]) < np.inf else 0.0
+                size, agreement = size + abs(slope), agreement + slope * direction[index]
+                direction[index] = share * free[index] * slope
             if size != 0 and not has_tangents:
-                _find_tangents(paths[m], first_known, pieces, basis, direction, tangents)
+                stopped = _find_tangents(paths[m], first_known, pieces, basis, spans, tangents)
                 has_tangents = True
-            for index in range(len(direction)):
-                direction[index] = freedom[m] * free[index] * gradient[index]
             if size != 0 and len(pieces) > 1:
                 _gather(gradient, pieces, basis, pulls)
                 if perpendicular:
-                    _keep_across(pulls, tangents)
+                    _keep_across(pulls, tangents, stopped)
                 _scatter(pulls, pieces, basis, direction)
             for index in range(len(direction) if is_blocked else 0):
                 direction[index] = 0.0 if blocked[m, index] else direction[index]
@@ -154,44 +158,43 @@ def _scatter(controls: Floats, pieces: Indices, basis: Floats, vector: Floats) -
 
 
 @inline
-def _keep_across(pulls: Floats, tangents: Floats) -> None:
+def _keep_across(pulls: Floats, tangents: Floats, stopped: float) -> None:
+    """Where the path stops or turns straight back it has no tangent, and may move any way."""
     for control in range(pulls.shape[1]):
-        along = across = 0.0
+        along = length = size = 0.0
         for axis in range(len(pulls)):
-            along += pulls[axis, control] * tangents[axis, control]
-        for axis in range(len(pulls)):
-            pulls[axis, control] -= along * tangents[axis, control]
-            across += abs(pulls[axis, control])
+            pull, tangent = pulls[axis, control], tangents[axis, control]
+            along, length, size = along + pull * tangent, length + tangent**2, size + pull**2
+        share = along / length if length > stopped else 0.0
         # What a pull along the path leaves is rounding, which a scale-free rule would follow.
-        for axis in range(len(pulls) if across < _ROUNDING * abs(along) else 0):
-            pulls[axis, control] = 0.0
+        is_rounding = size < (1 + _ROUNDING**2) * share * along
+        for axis in range(len(pulls)):
+            across = pulls[axis, control] - share * tangents[axis, control]
+            pulls[axis, control] = 0.0 if is_rounding else across
 
 
 @inline
 def _find_tangents(
     path: Floats, first_known: int, pieces: Indices, basis: Floats, spans: Floats, tangents: Floats
-) -> None:
-    """Each control point's unit tangent: the path's, weighted as that point moves the rows."""
+) -> float:
+    """Each control point's tangent: the path's, weighted as that point moves the rows.
+
+    Returns the squared length below which a tangent means nothing.
+    """
     step, longest = len(tangents), 0.0
-    for index in range(len(path) - 2 * step):
-        spans[np.uint64(index + step)] = path[np.uint64(index + 2 * step)] - path[index]
+    ahead, middle = path[2 * step :], spans[step:]
+    for index in range(len(ahead)):
+        middle[index] = ahead[index] - path[index]
     for axis in range(step):
         first, last = (1 + first_known) * step + axis, len(path) - step + axis
         spans[last] = path[last] - path[last - step]
         if first_known:
             spans[first - step] = path[min(first, last)] - path[first - step]
     _gather(spans, pieces, basis, tangents)
-    for is_measured in (False, True):
+    for axis in range(step):
         for control in range(tangents.shape[1]):
-            squared = 0.0
-            for axis in range(step):
-                squared += tangents[axis, control] ** 2
-            longest = max(longest, squared)
-            # Where the path stops or turns straight back it has no tangent, and may move any way.
-            if is_measured:
-                scale = 1 / np.sqrt(squared) if squared > _STOPPED**2 * longest else 0.0
-                for axis in range(step):
-                    tangents[axis, control] *= scale
+            longest = max(longest, abs(tangents[axis, control]))
+    return (_STOPPED * longest) ** 2
 
 
 @lean_kernel

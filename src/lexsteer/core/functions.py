@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Callable, Hashable, Mapping
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from types import FunctionType
@@ -14,13 +14,12 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import torch
 from torch import Tensor
 
-from lexsteer.core.arrays import Floats, Indices
+from lexsteer.core.arrays import CPU, Floats, Indices
 from lexsteer.core.context import Context, FromContext, PerRobot, entry_as_tensor
 from lexsteer.core.errors import CostError, InputError, SensorError
 
 Outputs: TypeAlias = dict[str, Tensor]
 Sources: TypeAlias = Mapping[str, Floats | FromContext]
-_CPU = torch.device("cpu")
 _GRADIENT = " gradient"  # among the outputs
 
 
@@ -102,6 +101,7 @@ class Habits:
 
     dtype: torch.dtype = torch.float64  # A network in float32 refuses that.
     needs_vjp: bool = False  # Autograd refuses constants that were made under inference_mode.
+    writes_in_place: bool = False  # Autograd refuses that for a leaf.
     is_differentiable: bool = False  # Compiled, a missing gradient would just be zero.
     has_run: bool = False
     compiles: bool = True
@@ -120,7 +120,8 @@ class TorchCall:
     """One of a user's functions in one call of a steerer.
 
     Args:
-        function: `function(arguments, rows, **more_rows)` gives named tensors.
+        function: `function(arguments, rows, **more_rows)` gives named tensors. It gets a copy of
+            the rows, which it may write to.
         advice: What to do about a function that has no gradient.
         identity: Functions with the same one share their compiled code. None is not to compile.
     """
@@ -139,7 +140,7 @@ class TorchCall:
     ) -> None:
         self.function, self.owner, self.habits, self.identity = function, owner, habits, identity
         self._bind = partial(Arguments.of, sources, context, owner)
-        self.advice, self.device = advice, device or _CPU
+        self.advice, self.device = advice, device or CPU
         with torch.inference_mode(False):
             self._use(habits.dtype)
 
@@ -174,6 +175,8 @@ class TorchCall:
             cause = str(error.__cause__).lower()
             if "inference tensors cannot be saved" in cause and not self.habits.needs_vjp:
                 self.habits.needs_vjp = True
+            elif "leaf variable" in cause and not self.habits.writes_in_place:
+                self.habits.writes_in_place = True
             elif self._like.dtype == torch.float64 and ("double" in cause or "float64" in cause):
                 self.habits.dtype = torch.float32
                 self._use(torch.float32)
@@ -183,7 +186,7 @@ class TorchCall:
 
     def _use(self, dtype: torch.dtype) -> None:
         self._like = torch.empty(0, dtype=dtype, device=self.device)
-        self._is_at_home = dtype == torch.float64 and self.device == _CPU
+        self._is_at_home = dtype == torch.float64 and self.device == CPU
         self.arguments = self._bind(self._like)
 
     def forward(self, inputs: Inputs) -> tuple[Outputs, Tensor | None]:
@@ -192,8 +195,9 @@ class TorchCall:
             if inputs.slope_of is None or self.habits.needs_vjp:
                 with torch.no_grad():
                     return _by_func([(self.function, self.arguments, inputs)])[0], None
-            leaf = inputs.rows.detach().requires_grad_()
-            return self.function(self.arguments, leaf, **inputs.more), leaf
+            leaf = inputs.rows.clone().requires_grad_()
+            rows = leaf.clone() if self.habits.writes_in_place else leaf
+            return self.function(self.arguments, rows, **inputs.more), leaf
         except CostError:
             raise
         except Exception as error:
@@ -300,7 +304,7 @@ def _by_func(jobs: list[tuple[Callable[..., Outputs], Arguments, Inputs]]) -> li
     results = []
     for function, arguments, inputs in jobs:
         if inputs.slope_of is None:
-            results.append(function(arguments, inputs.rows, **inputs.more))
+            results.append(function(arguments, inputs.rows.clone(), **inputs.more))
             continue
         total = partial(_total, function, arguments, inputs)
         gradient, outputs = torch.func.grad(total, has_aux=True)(inputs.rows)
@@ -311,7 +315,7 @@ def _by_func(jobs: list[tuple[Callable[..., Outputs], Arguments, Inputs]]) -> li
 def _total(
     function: Callable[..., Outputs], arguments: Arguments, inputs: Inputs, rows: Tensor
 ) -> tuple[Tensor, Outputs]:
-    outputs = function(arguments, rows, **inputs.more)
+    outputs = function(arguments, rows.clone(), **inputs.more)
     output = outputs[inputs.slope_of or ""]
     return (output if inputs.weights is None else inputs.weights * output).sum(), outputs
 
@@ -326,10 +330,13 @@ def _compiled(*identity: Hashable) -> Callable[..., list[Outputs]]:
 
 def _own_modes(device: torch.device) -> AbstractContextManager[object]:
     """Leave the caller's `inference_mode` and autocast, which would break or blur the gradients."""
+    is_inferring, is_autocast = torch.is_inference_mode_enabled(), _is_autocast_enabled(device.type)
+    if not (is_inferring or is_autocast):
+        return nullcontext()
     modes = ExitStack()
-    if torch.is_inference_mode_enabled():
+    if is_inferring:
         modes.enter_context(torch.inference_mode(False))
-    if _is_autocast_enabled(device.type):
+    if is_autocast:
         modes.enter_context(torch.autocast(device.type, enabled=False))
     return modes
 

@@ -90,7 +90,7 @@ class _Descent:
             point,
             stepper.longest,
             stepper.dimensions,
-            np.array([problem.setup.costs[level].has_guide for level in order.guided]),
+            problem.setup.has_guide,
             verdicts=np.zeros(count, np.int64),
         )
         rule.begin(search)
@@ -108,8 +108,8 @@ class _Descent:
             np.empty(point.moves[0, 0].size),
         )
         costs = (point.costs, start.costs, start.costs.copy(), self.best.costs)
-        self._judging = (*costs, *limits, search.verdicts)
-        self._keeping: tuple[Any, ...] = (search.verdicts, *map(flat, (*point[:3], *self.best)))
+        plans = (point.actions, point.path, self.best.actions, self.best.path)
+        self._judging: tuple[Any, ...] = (*costs, *limits, search.verdicts, *map(flat, plans))
 
     def step(self) -> bool:
         """Try the step that the rule proposes. Returns whether any candidate moved."""
@@ -144,9 +144,8 @@ class _Descent:
         problem.score(live)
         if out_of_bounds is not None:
             search.point.costs[out_of_bounds] = np.nan
-        judge(live, *self._judging)
         self._has_tried = True
-        remaining, has_unusable = _keep(live, *self._keeping)
+        remaining, has_unusable = _judge_and_keep(live, *self._judging)
         search.live = live = live[:remaining]
         if has_unusable:
             # There is no going on from such a trial, so the search returns to its best point.
@@ -157,20 +156,28 @@ class _Descent:
 
 
 @lean_kernel
-def _keep(
+def _judge_and_keep(
     live: Indices,
+    costs: Floats,
+    start_costs: Floats,
+    lowest_costs: Floats,
+    best_costs: Floats,
+    targets: Floats,
+    tolerances: Floats,
+    guided: Indices,
+    checks_order: bool,
     verdicts: Indices,
     actions: Floats,
     path: Floats,
-    costs: Floats,
     best_actions: Floats,
     best_path: Floats,
-    best_costs: Floats,
 ) -> tuple[int, bool]:
-    """Make accepted trials the best points. Finished candidates leave `live`.
+    """Make the trials that the order check accepts the best points. Finished ones leave `live`.
 
     Returns how many remain at its front, and whether any trial was unusable.
     """
+    history = (start_costs, lowest_costs, best_costs)
+    judge(live, costs, *history, targets, tolerances, guided, checks_order, verdicts)
     count, has_unusable = 0, False
     for m in live:
         if verdicts[m] >= ACCEPTED:
@@ -213,10 +220,10 @@ def _results(problem: Problem, best: Kept, multipliers: Floats) -> Refined:
     for level in problem.levels:
         if level.starts_inside is not None:
             refined.starts_inside[:, level.number] = level.starts_inside
-    if not problem.is_finite.all():
+    if problem.broken is not None:
         for array in refined:
-            array[~problem.is_finite] = np.nan
-        refined.candidates[~problem.is_finite] = proposed[~problem.is_finite]
+            array[problem.broken] = np.nan
+        refined.candidates[problem.broken] = proposed[problem.broken]
     return refined
 
 

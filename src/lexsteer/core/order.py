@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lexsteer.core.arrays import Flags, Floats, Indices
-from lexsteer.core.kernels import inline, kernel, lean_kernel
+from lexsteer.core.kernels import inline, inner, kernel
 from lexsteer.core.objective import Objective
 
 # What the check says of a trial. The last two make it the candidate's result.
@@ -53,7 +53,7 @@ def worth_refining(
     return live[:count]
 
 
-@lean_kernel
+@inner
 def judge(
     live: Indices,
     costs: Floats,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lexsteer.core import checks
-from lexsteer.core.arrays import Floats, Indices, Kind
+from lexsteer.core.arrays import Flags, Floats, Indices, Kind
 from lexsteer.core.context import Context
 from lexsteer.core.cost import BaseCost, Level
 from lexsteer.core.decoder import Clock, Decoder, Request
@@ -25,6 +25,7 @@ class Setup(NamedTuple):
     objectives: Sequence[Objective]
     costs: Sequence[BaseCost]
     order: Order
+    has_guide: Flags  # (G,)
     decoder: Decoder
     edit: Edit
     max_step: float
@@ -55,7 +56,8 @@ class Problem:
         start: As they were given, within the action limits; `rounded_start` are those actions as
             they would be returned.
         stepper: Moves them, and decodes them again.
-        is_finite: `(M,)`. The other candidates are scored as zeros, which upsets no cost.
+        broken: `(M,)`, if any candidates are not finite. They are scored as zeros, which upsets no
+            cost.
     """
 
     def __init__(self, setup: Setup, task: Task, *, steers: bool) -> None:
@@ -63,9 +65,16 @@ class Problem:
         wanted = {objective.on for objective in setup.objectives}
         options = (setup.must_hold, task.is_final, task.kind.device, setup.compile)
         self.decoding = setup.decoder.bind(Request(task.candidates, task.context, wanted, *options))
-        self.everyone = np.arange(count)
+        self.everyone, self.broken = np.arange(count), None
+        if np.count_nonzero(is_finite := np.isfinite(task.candidates)) < is_finite.size:
+            self.broken = ~is_finite.all(axis=(1, 2))
         self.stepper = Stepper(
-            self.decoding, task.kind.dtype, task.limits, setup.max_step, setup.max_deviation
+            self.decoding,
+            task.kind.dtype,
+            task.limits,
+            setup.max_step,
+            setup.max_deviation,
+            is_finite=self.broken is None,
         )
         self.path = self.decoding.outputs["path"]
         self._clock = Clock(setup.decoder, task.context, self.path)
@@ -87,8 +96,8 @@ class Problem:
         ]
 
         self.score(self.everyone)
-        self.is_finite = np.isfinite(flat(task.candidates)).all(axis=1)
-        self.point.costs[~self.is_finite] = np.nan
+        if self.broken is not None:
+            self.point.costs[self.broken] = np.nan
         self.start, self.rounded_start = self.kept(), self.decoding.actions.copy()
 
     def kept(self) -> Kept:
@@ -153,6 +162,7 @@ class Problem:
             edit.perpendicular,
             blocked,
             *np.empty((2, shape[1], len(edit.pieces) + 2)),
+            np.zeros(size),
             directions.reshape(count, levels, size),
             gram,
             turn,

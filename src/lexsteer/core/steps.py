@@ -13,7 +13,7 @@ import torch
 
 from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.decoder import Decoding
-from lexsteer.core.kernels import inline, kernel, lean_kernel, share_of
+from lexsteer.core.kernels import inline, inner, kernel, lean_kernel, share_of
 
 # Where a step's length is only known to first order, it aims at this share of max_step.
 _CURVED_AIM = 0.97
@@ -36,6 +36,7 @@ class Stepper:
     Args:
         dtype: The one that actions are returned in. They are decoded as it would hold them.
         limits: `(robots or 1, 2, A)`, for edits alone.
+        is_finite: Whether all actions are. Those that are not count as zero.
 
     Attributes:
         actions: `(M, T', A')`, within the decoder's limits, but not rounded.
@@ -51,9 +52,13 @@ class Stepper:
         limits: Floats | None,
         max_step: float,
         max_deviation: float | None,
+        *,
+        is_finite: bool,
     ) -> None:
         self._decoding, self._max_step, self._max_deviation = decoding, max_step, max_deviation
-        self.actions = actions = np.where(np.isfinite(decoding.actions), decoding.actions, 0.0)
+        self.actions = actions = decoding.actions.copy()
+        if not is_finite:
+            actions[~np.isfinite(actions)] = 0.0
         count, rows, channels = actions.shape
         self._epsilon, tiny, greatest = _precision(dtype)
         bounds = greatest * _SENSES
@@ -141,16 +146,23 @@ def _precision(dtype: torch.dtype) -> tuple[float, float, float]:
     return info.eps, info.tiny, info.max
 
 
-@inline
+@inner
 def furthest(move: Floats, dimensions: int) -> float:
     """The length of the longest waypoint in `move`, which lists their coordinates in turn."""
-    longest, index, step = 0.0, np.uint64(0), np.uint64(dimensions)
-    while index < np.uint64(len(move)):
-        squared, end = 0.0, index + step
-        while index < end:
-            squared += move[index] * move[index]
-            index += np.uint64(1)
-        longest = max(longest, squared)
+    # With a constant for the dimensions, the compiler writes out the inner loop.
+    if dimensions == 2:
+        return _furthest(move, 2)
+    return _furthest(move, 3) if dimensions == 3 else _furthest(move, dimensions)
+
+
+@inline
+def _furthest(move: Floats, dimensions: int) -> float:
+    longest = 0.0
+    for waypoint in range(len(move) // dimensions):
+        squared = 0.0
+        for axis in range(dimensions):
+            squared += move[np.uint64(waypoint * dimensions + axis)] ** 2
+        longest = squared if squared > longest else longest
     return math.sqrt(longest)
 
 

@@ -20,6 +20,8 @@ from lexsteer.geometry.grids import (
     between,
     cells_outside,
     in_plane,
+    interpolate,
+    locate,
     to_cells,
     to_workspace,
 )
@@ -93,18 +95,19 @@ def _risk(
     if is_leaving:
         starts_inside[0] = in_plane(cells, frame, robot, _RISK)[0]
     cost, guide, weight = 0.0, 0.0, 1.0
-    for row in range(first, len(points)):
+    for row in range(max(first, 0), len(points)):  # Numba then knows that no index is negative.
         place = to_cells(frame, points[row, 0], points[row, 1], 0.0)
-        way_back, back = between(last, place, -1.0), 0.0
-        risk = in_plane(cells, frame, place, _RISK)[0]
+        way_back, back, spot = between(last, place, -1.0), 0.0, locate(frame, place)
+        risk = interpolate(cells, frame, spot, _RISK)[0]
         if is_leaving or way_back[0] ** 2 + way_back[1] ** 2 > spacing**2:
             is_still_on_risk = risk > 0
             risk, back = _worst_on_the_way(
                 cells, frame, place, way_back, spacing, is_leaving, robot
             )
             is_leaving &= is_still_on_risk
+            spot = locate(frame, between(place, way_back, back))
         if risk > 0:
-            value, slope = in_plane(cells, frame, between(place, way_back, back), layer)
+            value, slope = interpolate(cells, frame, spot, layer)
             cost, guide = cost + weight * risk, guide + weight * value
             x, y, _ = to_workspace(frame, slope)
             gradient[row, 0] += weight * (1 - back) * x

@@ -184,8 +184,8 @@ def _measure(
     def for_one_robot(own: Tensor, **given: Any) -> Outputs:
         if takes_lead_in:
             given[LEAD_IN] = own[:, :1] if lead else None
-        # The copy lets a function write in place.
-        result = function((own[:, 1:] if lead else own).clone(), **given)
+        # Writing to the path must not count as a change of the lead-in.
+        result = function(own[:, 1:].clone() if lead else own, **given)
         results = result if "target" in given and isinstance(result, tuple) else (result,)
         return {
             name: _checked(value, own, owner)

@@ -208,8 +208,7 @@ class RegionCost(KernelCost):
             if velocities.shape[-1] != width or velocities[0].size != count * width:
                 raise InputError(
                     f"{owner}: {velocities_name} must have shape ({count}, {dimensions or 'D'}), "
-                    "one row "
-                    f"for each of the {kind.name}, but have {velocities.shape[1:]}."
+                    f"one row for each of the {kind.name}, but have {velocities.shape[1:]}."
                 )
             velocities = velocities.reshape(len(velocities), count, width)
         if mask is not None:

@@ -211,7 +211,7 @@ def _named_outputs(
     """The function's outputs, with the one that `max_step` measures as "path"."""
 
     def for_one_robot(own: Tensor, **given: Any) -> Outputs:
-        result = function(own.clone(), **given)
+        result = function(own, **given)
         outputs = dict(result) if isinstance(result, Mapping) and result else {"path": result}
         for name, output in outputs.items():
             if (

@@ -90,8 +90,7 @@ class Joints:
             value, (low, high) = np.nanmedian(values[robot, :, index]), self._range[:, index]
             raise InputError(
                 f"In the {what}, {self.names[index]!r} is at {value:.4g}, far outside its "
-                "limits of "
-                f"{low:.3g} to {high:.3g}. Check its scale and offset: for degrees, pass "
+                f"limits of {low:.3g} to {high:.3g}. Check its scale and offset: for degrees, pass "
                 "scale=math.pi / 180. For a channel in other units, put None in joints."
             )
 

@@ -172,8 +172,7 @@ def _checked_fixed(
         if robot.joints[name].kind in ("floating", "planar") and values.get(name) != 0:
             raise InputError(
                 f"The {robot.joints[name].kind} joint {name!r} carries the tip or a sphere. "
-                "Hold it "
-                f"at its origin with fixed={{{name!r}: 0.0}}, and place the arm with base."
+                f"Hold it at its origin with fixed={{{name!r}: 0.0}}, and place the arm with base."
             )
     return values
 

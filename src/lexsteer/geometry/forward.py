@@ -51,13 +51,28 @@ def place_spheres(
     """Where the `spheres` are. With a `weight` of 0 they are directions, which only turn."""
     for m in live:
         for row in range(frames.shape[1]):
-            frame, placed = frames[m, row], centres[m, row]
-            for k in range(len(spheres)):
-                centre, own = spheres[k]["centre"], np.uint64(spheres[k]["carrier"])
-                x, y, z = centre[0], centre[1], centre[2]
-                for i in range(3):
-                    turned = frame[own, i, 0] * x + frame[own, i, 1] * y + frame[own, i, 2] * z
-                    placed[np.uint64(3 * k + i)] = turned + weight * frame[own, i, 3]
+            placed, k = centres[m, row], np.uint64(0)
+            while k < np.uint64(len(spheres)):
+                # Spheres come link by link, so one frame stays in registers for several.
+                carrier = spheres[k]["carrier"]
+                frame = frames[m, row, np.uint64(carrier)]
+                a, b, c = (
+                    _axis_of(frame, 0, weight),
+                    _axis_of(frame, 1, weight),
+                    _axis_of(frame, 2, weight),
+                )
+                while k < np.uint64(len(spheres)) and spheres[k]["carrier"] == carrier:
+                    centre, first = spheres[k]["centre"], np.uint64(3) * k
+                    x, y, z = centre[0], centre[1], centre[2]
+                    placed[first] = a[0] * x + a[1] * y + a[2] * z + a[3]
+                    placed[first + np.uint64(1)] = b[0] * x + b[1] * y + b[2] * z + b[3]
+                    placed[first + np.uint64(2)] = c[0] * x + c[1] * y + c[2] * z + c[3]
+                    k += np.uint64(1)
+
+
+@inline
+def _axis_of(frame: Floats, axis: int, weight: float) -> tuple[float, float, float, float]:
+    return frame[axis, 0], frame[axis, 1], frame[axis, 2], weight * frame[axis, 3]
 
 
 @kernel

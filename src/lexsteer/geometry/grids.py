@@ -14,6 +14,8 @@ from lexsteer.geometry.shape import clear
 Pose: TypeAlias = tuple[float, float, float]
 Cells: TypeAlias = NDArray[np.float32]
 Triple: TypeAlias = tuple[float, float, float]
+Spot: TypeAlias = tuple[int, float, float, bool, bool]
+"""The first of four samples, the shares towards the others, and whether u and v are on the grid."""
 
 SLACK = 2.5
 """Between two places, a distance grid changes by at most their distance and this many cells."""
@@ -152,10 +154,23 @@ def cells_outside(frame: Record, place: Triple) -> float:
 @inline
 def in_plane(cells: Cells, frame: Record, place: Triple, layer: int) -> tuple[float, Triple]:
     """A flat grid's bilinear value and slope. Beyond the edge, they are those at the edge."""
+    return interpolate(cells, frame, locate(frame, place), layer)
+
+
+@inline
+def locate(frame: Record, place: Triple) -> Spot:
+    """Where `place` is among a flat grid's samples."""
     u, v, _ = clamped(frame, place)
     column, row = int(u), int(v)
-    across, up = u - column, v - row
-    below = frame["start"] + layer * frame["layer"] + row * frame["stride_v"] + column
+    first = frame["start"] + row * frame["stride_v"] + column
+    return first, u - column, v - row, u == place[0], v == place[1]
+
+
+@inline
+def interpolate(cells: Cells, frame: Record, spot: Spot, layer: int) -> tuple[float, Triple]:
+    """As `in_plane`, for a place that was located."""
+    first, across, up, is_within_u, is_within_v = spot
+    below = first + layer * frame["layer"]
     above = below + frame["stride_v"]
     left, right = np.float64(cells[np.uint64(below)]), np.float64(cells[np.uint64(below + 1)])
     top_left, top_right = (
@@ -165,7 +180,7 @@ def in_plane(cells: Cells, frame: Record, place: Triple, layer: int) -> tuple[fl
     bottom = left + across * (right - left)
     rise = top_left + across * (top_right - top_left) - bottom
     by_u = (1 - up) * (right - left) + up * (top_right - top_left)
-    return bottom + up * rise, (by_u if u == place[0] else 0.0, rise if v == place[1] else 0.0, 0.0)
+    return bottom + up * rise, (by_u if is_within_u else 0.0, rise if is_within_v else 0.0, 0.0)
 
 
 @inner

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lexsteer.core.arrays import Record, Records
-from lexsteer.core.kernels import inline, inner
+from lexsteer.core.kernels import inline
 from lexsteer.geometry.balls import Points, Spheres, ball_contact, ball_distance
 from lexsteer.geometry.boxes import Boxes, box_contact, box_distance
 from lexsteer.geometry.grids import Cells, grid_contact, grid_distance
@@ -37,7 +37,7 @@ def distance_to(obstacle: Record, cells: Cells | None, frame: Record, probe: Rec
     return half_space_distance(obstacle, probe)
 
 
-@inner
+@inline
 def contact_with(
     obstacle: Record, cells: Cells | None, frame: Record, probe: Record, enough: float, samples: int
 ) -> tuple[float, float]:

@@ -27,6 +27,8 @@ _STUCK_STRIDE = 0.2
 # A level's stride grows back after it fell, and shrinks after it failed.
 _GROWTH = 1.5
 _SHRINKAGE = 0.5
+# A hinge has no gradient until it misses, so the levels below can only feel their way along it.
+_BLIND_SHRINKAGE = 0.85
 # A gradient has turned round below this cosine. At a right angle, rounding must not decide.
 _TURNED_COSINE = -1e-5
 
@@ -157,17 +159,20 @@ def _adapt(
     """Shrink the stride of a level that overshot, and let that of one that fell grow back."""
     for m in live:
         # A level that rises while a higher one is being mended has only given way.
-        row, gave_way = 0, False
+        row, gave_way, was_blind = 0, False, False
         for level in range(len(targets)):
             target = targets[level]
             before, after = max(last_guides[m, level], target), max(guides[m, level], target)
-            has_turned = False
+            has_turned = had_no_gradient = False
             if row < len(guided) and guided[row] == level:
                 has_turned = turn[m, row] < _TURNED_COSINE and after > target
-                row += 1
+                had_no_gradient, row = turn[m, row] == 0, row + 1
             overshot = before > target and (has_turned or not after < before) and not gave_way
             if overshot or verdicts[m] == UNUSABLE:
                 strides[m, level] *= _SHRINKAGE
+            elif was_blind:
+                strides[m, level] *= _BLIND_SHRINKAGE
             elif after < before:
                 strides[m, level] = min(_GROWTH * strides[m, level], 1.0)
+            was_blind |= had_no_gradient and before == target < after
             gave_way |= after < before and not is_satisfied(before, target, tolerances[level])
