@@ -98,6 +98,11 @@ class Steerer:
             changed["_setup"] = _setup_of(vars(self) | changed)
         vars(self).update(changed)
 
+    @property
+    def uses_torch(self) -> bool:
+        """Whether a cost or the decoder is your own PyTorch code, which `compile` may speed up."""
+        return self._setup.uses_torch
+
     def steer(
         self,
         candidates: ArrayT,

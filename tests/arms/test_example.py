@@ -60,6 +60,7 @@ def test_the_command_steers_an_arm_round_a_saved_cloud(tmp_path):
     chunks, cloud, context = scene(2, count=16)
     saved = "{cloud: cloud.npy, low: [0, -0.3, 0], high: [0.5, 0.3, 0.3]}"
     text = (EXAMPLE / "rules.yaml").read_text().replace("{context: scene}", saved)
+    text = text.replace("iterations: 10", "iterations: 30")  # One call does a whole loop's work.
     (tmp_path / "rules.yaml").write_text(text.replace("arm.urdf", str(EXAMPLE / "arm.urdf")))
     np.save(tmp_path / "cloud.npy", cloud)
     np.savez(tmp_path / "chunks.npz", candidates=chunks, **context)

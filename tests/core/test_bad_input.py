@@ -89,7 +89,7 @@ def test_bad_settings_are_refused_at_once(make, message):
             {"orgin": [0, 0]},
             "'orgin', while The decoder looks for 'origin'",
         ),
-        ({}, torch.zeros(2, 4, 2), {"origin": [0, None]}, "must be numbers"),
+        ({}, torch.zeros(2, 4, 2), {"origin": [0, None]}, "numbers in a regular array"),
         ({"on_violation": "hold"}, torch.zeros(2, 4, 2), None, "where the robot is"),
         ({"on_violation": "hold", "decoder": torch.sin}, torch.zeros(2, 4, 2), None, "hold=..."),
         ({"decoder": lambda a: a.sum()}, torch.zeros(2, 4, 2), None, "decoder must return"),

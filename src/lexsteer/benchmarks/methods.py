@@ -9,7 +9,6 @@ from torch import Tensor
 
 import lexsteer as ls
 from lexsteer.benchmarks.task import Method, Settings
-from lexsteer.core.cost import KernelCost
 
 
 def standard_methods(
@@ -70,7 +69,7 @@ class Controller:
         # A baseline that breaks a hard objective must go on and be scored for it.
         options.setdefault("on_violation", "best")
         self.steerer = ls.Steerer(objectives, **options)
-        self.is_compiled = self.steerer.compile and _has_torch_code(self.steerer)
+        self.is_compiled = self.steerer.compile and self.steerer.uses_torch
 
     def action(self, decision: ls.Decision[Tensor]) -> Tensor:
         """The chunk `(..., T, A)` to execute."""
@@ -89,11 +88,6 @@ class Controller:
             cost = decision.costs[..., level]
             total += weight * (cost if target is None else cost.clamp_min(target))
         return ls.select(total[..., None], 0.0)
-
-
-def _has_torch_code(steerer: ls.Steerer) -> bool:
-    are_kernels = all(isinstance(objective.cost, KernelCost) for objective in steerer.objectives)
-    return isinstance(steerer.decoder, ls.decoders.Function) or not are_kernels
 
 
 def _rule(settings: Settings) -> ls.rules.Rule:

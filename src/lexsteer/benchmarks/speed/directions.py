@@ -5,11 +5,11 @@ from importlib.util import find_spec
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 import lexsteer as ls
 from lexsteer.benchmarks.speed.section import Section
 from lexsteer.benchmarks.speed.stopwatch import Job, side_by_side
-from lexsteer.core.arrays import Floats
 
 COUNTS = (16, 1024)
 _LEVELS = 3
@@ -58,7 +58,7 @@ def jobs_for(count: int, seed: int) -> dict[str, Job]:
     return jobs
 
 
-def _by_daqp(gradients: Floats, required: Floats) -> dict[str, Job]:
+def _by_daqp(gradients: NDArray[np.float64], required: NDArray[np.float64]) -> dict[str, Job]:
     """DAQP takes one problem at a time. Cutting them out, and joining the answers, is not timed."""
     daqp, identity, upper = import_module("daqp"), np.eye(_PARAMETERS), np.full(_LEVELS - 1, 1e30)
     problems = [
@@ -72,7 +72,7 @@ def _by_daqp(gradients: Floats, required: Floats) -> dict[str, Job]:
         model = daqp.Model()
         model.setup(identity, *problems[0])
 
-        def in_one_workspace() -> list[Floats]:
+        def in_one_workspace() -> list[NDArray[np.float64]]:
             answers = []
             for problem in problems:
                 model.update(None, *problem)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 import lexsteer as ls
 from lexsteer.benchmarks.speed.stopwatch import Job
-from lexsteer.core.arrays import Floats
 
 CANDIDATES = (1, 16, 160, 1600, 16_384)
 HORIZONS = (8, 50, 500)
@@ -107,7 +107,7 @@ def _sideways(path: Tensor) -> Tensor:
     return path[..., 1].square().sum(-1)
 
 
-def _sideways_kernel(path: Floats, gradient: Floats) -> float:
+def _sideways_kernel(path: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
     cost = 0.0
     for row in range(len(path)):
         cost += path[row, 1] ** 2

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from lexsteer import LexsteerError
 from lexsteer.benchmarks.speed.section import Section
-from lexsteer.core.errors import LexsteerError
 
 STEERERS = ("map", "hand", "arm")
 _SCRIPT = Path(__file__).with_name("new_process.py")

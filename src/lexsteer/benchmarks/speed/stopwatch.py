@@ -11,7 +11,7 @@ from itertools import cycle, permutations
 import numpy as np
 import torch
 
-from lexsteer.core.errors import LexsteerError
+from lexsteer import LexsteerError
 
 Job = Callable[[], object]
 Figures = dict[str, float]
