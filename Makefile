@@ -43,12 +43,12 @@ $(OLDEST):
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-oldest --channel conda-forge python=3.10 pip
 
 # conda-forge has no PyTorch 2.2, so this takes PyPI's build, which is 4 GB with its CUDA libraries.
-# Here MuJoCo is only the tests' reference for kinematics, in whichever release installs.
+# DAQP and MuJoCo are only references for the tests here, in whichever release installs.
 .venv-oldest/installed: pyproject.toml .ci/floors.py | $(OLDEST)
 	$(OLDEST) -m pip install --quiet --no-deps packaging openpi-client==0.1.2 --editable .
 	$(OLDEST) .ci/floors.py cluster diffusers serve > .venv-oldest/floors.txt
 	$(OLDEST) -m pip install --quiet --only-binary :all: --no-warn-conflicts \
-		--requirement .venv-oldest/floors.txt dm-tree mujoco pytest
+		--requirement .venv-oldest/floors.txt daqp dm-tree mujoco pytest
 	touch $@
 
 .venv-lerobot/installed: pyproject.toml

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from scenes import run_command, wavy_paths
 
 from lexsteer.cli import main
@@ -29,7 +30,8 @@ def test_the_demo_steers_round_a_new_obstacle_and_draws_it(options, tmp_path):
     scene = ("--episodes", 12, "--route", "0,1,3", "--obstacle", "0.58,0.2,0.02")
     done = run_command("demo", *scene, *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert "could not compile" not in done.stderr
+    # PyTorch 2.2 cannot compile a gradient, so there the demo warns and runs uncompiled.
+    assert "could not compile" not in done.stderr or torch.__version__ < "2.3"
     assert re.search(r"Collisions +[1-9]\d* of 12 +0 of 12\nSuccess +\d+% +100%", done.stdout)
     assert (tmp_path / "lexsteer-demo.png").read_bytes().startswith(b"\x89PNG")
 

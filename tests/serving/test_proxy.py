@@ -102,7 +102,7 @@ def array(dtype, data, shape):
         (msgpack.packb({"x": array("O", bytes(8), [1])}), "not allowed"),
         (msgpack.packb({"x": array("<f4", bytes(8), [10**12])}), "malformed"),
         (msgpack.packb({"prompt": "go"}), "needs the observation's 'steering/pillars'"),
-        (msgpack.packb({"steering/pillars": "here"}), "must be numbers"),
+        (msgpack.packb({"steering/pillars": "here"}), "numbers in a regular array"),
         (msgpack.packb({"image": bytes(2_000_000)}), "over the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

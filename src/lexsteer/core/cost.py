@@ -280,11 +280,11 @@ def _cached_batch(score: Score) -> Callable[..., None]:
 @inline
 def _prepare(points: Floats, gradient: Floats) -> bool:
     """Clear the gradient, and tell whether all points are finite: no comparison catches a NaN."""
-    zero = 0.0
+    is_finite = True
     for index in range(len(points)):
         gradient[index] = 0.0
-        zero += 0.0 * points[index]
-    return zero == 0.0
+        is_finite &= abs(points[index]) < np.inf
+    return is_finite
 
 
 def _own(arguments: tuple[Any, ...], m: int, count: int) -> tuple[Any, ...]:
