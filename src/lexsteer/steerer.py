@@ -300,16 +300,19 @@ def _restored(
 ) -> dict[str, Any]:
     """The fields of a `Refinement`, in the input's kind. Paths stay in float64, for large maps."""
     kind, precise = task.kind, task.kind.precise
-    fields = {
-        name: _with_axes(leading, rows)
-        for name, rows in zip(refined._fields[:-1], refined, strict=False)
-    }
+    if len(leading) > 1:
+        refined = Refined(*(_with_axes(leading, rows) for rows in refined))
     return {
         "objectives": setup.objectives,
-        "candidates": kind.restored(fields.pop("candidates")),
-        "paths": kind.placed(fields.pop("paths")),
-        "paths_before": kind.placed(fields.pop("paths_before")),
-        **{name: precise.restored(rows) for name, rows in fields.items()},
+        "candidates": kind.restored(refined.candidates),
+        "paths": kind.placed(refined.paths),
+        "paths_before": kind.placed(refined.paths_before),
+        "costs": precise.restored(refined.costs),
+        "costs_before": precise.restored(refined.costs_before),
+        "multipliers": precise.restored(refined.multipliers),
+        "edits": precise.restored(refined.edits),
+        "clipped": precise.restored(refined.clipped),
+        "starts_inside": precise.restored(refined.starts_inside),
     }
 
 

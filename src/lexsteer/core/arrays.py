@@ -37,7 +37,8 @@ class Kind(NamedTuple):
     @property
     def precise(self) -> "Kind":
         """The same, but at least float32."""
-        return Kind(working_dtype(self.dtype), self.device)
+        dtype = working_dtype(self.dtype)
+        return self if dtype == self.dtype else Kind(dtype, self.device)
 
     def placed(self, array: NDArray[Any]) -> Any:
         """`array` in its own dtype, as a tensor on the device if the input was one."""
@@ -59,9 +60,7 @@ def read_floats(value: object, name: str) -> tuple[Floats, Kind]:
         tensor = to_tensor(value, name)
         is_floating = tensor.is_floating_point()
         kind = Kind(tensor.dtype if is_floating else torch.float64, tensor.device, is_floating)
-        given = (tensor if tensor.dtype in _NUMPY_DTYPES else tensor.cpu().double()).numpy(
-            force=True
-        )
+        given = host_view(tensor if tensor.dtype in _NUMPY_DTYPES else tensor.cpu().double())
         return given.astype(np.float64, order="C"), kind
     try:
         given = np.asarray(value)
@@ -71,6 +70,12 @@ def read_floats(value: object, name: str) -> tuple[Floats, Kind]:
         raise _not_numbers(value, name)
     dtype = _TORCH_DTYPES.get(given.dtype.type, torch.float64)
     return given.astype(np.float64, order="C"), Kind(dtype, None, given.dtype.kind == "f")
+
+
+def host_view(tensor: Tensor) -> NDArray[Any]:
+    """`tensor`'s numbers, copied only if they are on another device."""
+    # Forcing takes several times as long, also where there is nothing to do.
+    return tensor.numpy(force=tensor.requires_grad or not tensor.is_cpu or tensor.is_neg())
 
 
 def to_numpy(value: object, name: str = "An array") -> Floats:

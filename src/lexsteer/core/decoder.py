@@ -239,7 +239,8 @@ def _drive(live: Indices, paths: Floats, first: int, speeds: Floats, times: Floa
 def waypoints_of(output: Output, values: Floats | None = None) -> Floats:
     """A copy `(M, T', ...)` of an output's waypoints, or of `values` that are laid out like it."""
     rows = (output.values if values is None else values)[:, 1:]
-    return np.reshape(rows.copy(), (*rows.shape[:2], *output.shape))
+    waypoints: Floats = rows.copy().reshape(*rows.shape[:2], *output.shape)
+    return waypoints
 
 
 def checked_limits(limits: tuple[Numbers, Numbers]) -> Floats:

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import torch
 from torch import Tensor
 
-from lexsteer.core.arrays import CPU, Floats, Indices
+from lexsteer.core.arrays import CPU, Floats, Indices, host_view
 from lexsteer.core.context import Context, FromContext, PerRobot, entry_as_tensor
 from lexsteer.core.errors import CostError, InputError, SensorError
 
 Outputs: TypeAlias = dict[str, Tensor]
 Sources: TypeAlias = Mapping[str, Floats | FromContext]
-_GRADIENT = " gradient"  # among the outputs
+GRADIENT = " gradient"  # among the outputs
 
 
 class Signature(NamedTuple):
@@ -156,8 +156,8 @@ class TorchCall:
                 {},
             )
             outputs = _run_all([self], [inputs])[0]
-        arrays = {name: output.numpy(force=True) for name, output in outputs.items()}
-        return arrays, arrays.pop(_GRADIENT, rows)
+        arrays = {name: host_view(output) for name, output in outputs.items()}
+        return arrays, arrays.pop(GRADIENT, rows)
 
     def placed(self, inputs: Inputs) -> Inputs:
         """`inputs` on the function's device, and in its dtype."""
@@ -233,7 +233,7 @@ def _by_autograd(pairs: list[tuple[TorchCall, Inputs]]) -> list[Outputs]:
     for (call, result), gradient in zip(waiting, gradients, strict=True):
         if gradient is None:
             raise CostError(f"{call.owner} has no gradient. {call.advice}")
-        call.habits.is_differentiable, result[_GRADIENT] = True, gradient
+        call.habits.is_differentiable, result[GRADIENT] = True, gradient
     return results
 
 
@@ -243,28 +243,30 @@ class TorchScorer:
 
     calls: list[TorchCall]
     inputs: list[Inputs]
-    results: list[list[tuple[str, Floats]]]  # where each output goes; "" is the gradient
+    results: list[dict[str, list[Floats]]]  # for each call, where each of its outputs goes
+
+    @classmethod
+    def joining(cls, scorers: list[TorchScorer]) -> TorchScorer:
+        """One that does the work of all, since each backward pass has its price."""
+        return cls(
+            [call for scorer in scorers for call in scorer.calls],
+            [inputs for scorer in scorers for inputs in scorer.inputs],
+            [results for scorer in scorers for results in scorer.results],
+        )
+
+    def drop_gradients(self) -> None:
+        """Work out only the costs from now on, unless that would compile the functions again."""
+        if self.calls[0].identity is None:
+            self.inputs = [inputs._replace(slope_of=None) for inputs in self.inputs]
 
     def __call__(self, live: Indices) -> None:
         with _own_modes(self.calls[0].device):
-            for outputs, results in zip(
-                _run_all(self.calls, self.inputs), self.results, strict=True
-            ):
-                for name, array in results:
-                    array[...] = outputs[name or _GRADIENT].numpy(force=True)
-
-
-def fused(scorers: list[Callable[[Indices], None]]) -> list[Callable[[Indices], None]]:
-    """`scorers` with all those in PyTorch as one, since each backward pass has its price."""
-    own = [scorer for scorer in scorers if isinstance(scorer, TorchScorer)]
-    if len(own) < 2:
-        return scorers
-    joined = TorchScorer(
-        [call for scorer in own for call in scorer.calls],
-        [inputs for scorer in own for inputs in scorer.inputs],
-        [results for scorer in own for results in scorer.results],
-    )
-    return [joined, *(scorer for scorer in scorers if not isinstance(scorer, TorchScorer))]
+            every_output = _run_all(self.calls, self.inputs)
+        for outputs, results in zip(every_output, self.results, strict=True):
+            for name, output in outputs.items():
+                numbers = host_view(output)
+                for array in results[name]:
+                    array[...] = numbers
 
 
 def _run_all(calls: list[TorchCall], inputs: list[Inputs]) -> list[Outputs]:
@@ -308,7 +310,7 @@ def _by_func(jobs: list[tuple[Callable[..., Outputs], Arguments, Inputs]]) -> li
             continue
         total = partial(_total, function, arguments, inputs)
         gradient, outputs = torch.func.grad(total, has_aux=True)(inputs.rows)
-        results.append({**outputs, _GRADIENT: gradient})
+        results.append({**outputs, GRADIENT: gradient})
     return results
 
 

@@ -56,7 +56,11 @@ def refine(
     if problem.subspace.to_fit is not None:
         descent.try_the_fit()
     while used < iterations and len(descent.search.live):
-        if (deadline is not None and not deadline.allows_another()) or not descent.step():
+        if deadline is not None and not deadline.allows_another():
+            break
+        if used == iterations - 1:
+            problem.drop_gradients()
+        if not descent.step():
             break
         used += 1
     return _results(problem, descent.best, descent.multipliers), used

@@ -12,7 +12,7 @@ from lexsteer.core.cost import BaseCost, Level
 from lexsteer.core.decoder import Clock, Decoder, Request
 from lexsteer.core.edit import Edit, Layout, block_at_limits, find_directions
 from lexsteer.core.errors import InputError
-from lexsteer.core.functions import fused
+from lexsteer.core.functions import TorchScorer
 from lexsteer.core.objective import Objective
 from lexsteer.core.order import Order
 from lexsteer.core.rule import Point
@@ -87,7 +87,9 @@ class Problem:
             cost.scorer(level) for cost, level in zip(setup.costs, self.levels, strict=True)
         ]
         if setup.uses_torch:
-            self._scorers = fused(self._scorers)
+            own = [scorer for scorer in self._scorers if isinstance(scorer, TorchScorer)]
+            self._scorers = [each for each in self._scorers if not isinstance(each, TorchScorer)]
+            self._scorers[:0] = [TorchScorer.joining(own)] if own else []
         task.context.refuse_unread(needs_pose=self.decoding.needs_pose)
         # Unless the edit shapes the path, gradients must first go back through the decoder.
         self._pulled = [
@@ -109,6 +111,11 @@ class Problem:
         self._clock.update(live)
         for scorer in self._scorers:
             scorer(live)
+
+    def drop_gradients(self) -> None:
+        """Say that no more directions will be asked for, which spares a backward pass."""
+        if isinstance(self._scorers[0], TorchScorer):
+            self._scorers[0].drop_gradients()
 
     def find_directions(self, live: Indices) -> None:
         """Turn the gradients into the directions that the edit allows."""
@@ -136,7 +143,7 @@ class Problem:
             np.zeros((count, levels, *shape)),
         )
         moves = directions if edit.on_path else decoding.new_moves(guided_outputs, stepper.longest)
-        costs, guides = np.empty((2, count, len(order.targets)))
+        costs, guides = np.empty((count, len(order.targets))), np.empty((count, len(order.targets)))
         gram, turn = np.zeros((count, levels, levels)), np.zeros((count, levels))
         self.point = Point(
             stepper.actions, path.values, costs, guides, gram, directions, moves, turn

@@ -5,7 +5,7 @@ the protection of the higher levels. The kernels' arrays have each candidate's n
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -61,17 +61,14 @@ class Stepper:
             actions[~np.isfinite(actions)] = 0.0
         count, rows, channels = actions.shape
         self._epsilon, tiny, greatest = _precision(dtype)
-        bounds = greatest * _SENSES
+        self.is_limited = decoding.bounds is not None or limits is not None
+        if self.is_limited:
+            self.bounds = _bounds_of(decoding, limits, greatest)
+        else:
+            self.bounds = _no_bounds(rows * channels, greatest)
         if decoding.bounds is not None:
             by_robot = actions.reshape(len(decoding.bounds), -1, channels)
             by_robot.clip(decoding.bounds[:, :1], decoding.bounds[:, 1:], out=by_robot)
-            bounds = decoding.bounds.clip(-greatest, greatest)
-        if limits is not None:
-            own = limits if limits.shape[2] == 1 else limits[..., decoding.channels]
-            bounds = _SENSES * np.minimum(_SENSES * bounds, _SENSES * own)
-        self.bounds = np.empty((len(bounds), 2, rows * channels))
-        self.bounds.reshape(-1, 2, rows, channels)[...] = bounds[:, :, None]
-        self.is_limited = decoding.bounds is not None or limits is not None
         self.longest = max_step * (1 if decoding.is_invertible else _CURVED_AIM)
 
         self._flat, self._offsets = flat(actions), np.empty(actions.shape)
@@ -137,6 +134,23 @@ class Stepper:
 def flat(array: Floats) -> Floats:
     """A view with each candidate's numbers as one axis."""
     return array.reshape(len(array), -1)
+
+
+def _bounds_of(decoding: Decoding, limits: Floats | None, greatest: float) -> Floats:
+    """`(robots or 1, 2, T' A')`: the tightest of the decoder's, the call's and the dtype's."""
+    _, rows, channels = decoding.actions.shape
+    reach = np.full((1, 2, channels), greatest)
+    if decoding.bounds is not None:
+        reach = np.minimum(reach, _SENSES * decoding.bounds)
+    if limits is not None:
+        own = limits if limits.shape[2] == 1 else limits[..., decoding.channels]
+        reach = np.minimum(reach, _SENSES * own)
+    return np.tile(_SENSES * reach, rows)
+
+
+@lru_cache(maxsize=64)
+def _no_bounds(size: int, greatest: float) -> Floats:
+    return np.tile(greatest * _SENSES, size)
 
 
 @cache

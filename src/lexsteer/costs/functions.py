@@ -14,6 +14,7 @@ from lexsteer.core.context import Argument, Context, FromContext
 from lexsteer.core.cost import BaseCost, Level, Scorer
 from lexsteer.core.errors import CostError
 from lexsteer.core.functions import (
+    GRADIENT,
     Arguments,
     Habits,
     Inputs,
@@ -98,8 +99,9 @@ class Cost(BaseCost):
             inputs = Inputs(
                 torch.from_numpy(values), guide if level.is_guided else None, ones, tensors
             )
-        results = [("cost", level.costs[:, level.number]), (guide, level.guides[:, level.number])]
-        return TorchScorer([call], [inputs], [results + [("", gradients)] * level.is_guided])
+        results = {"cost": [level.costs[:, level.number]], "guide": [], GRADIENT: [gradients]}
+        results[guide].append(level.guides[:, level.number])
+        return TorchScorer([call], [inputs], [results])
 
     def _sources(self, context: Context) -> dict[str, Any]:
         return dict(self.sources)

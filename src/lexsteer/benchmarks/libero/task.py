@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
+import lexsteer as ls
 from lexsteer.benchmarks import Controller, Episode, Method, Outcome, Settings, Task
 from lexsteer.benchmarks.libero import checkpoint, policy, rules, suite
 from lexsteer.benchmarks.libero.pilots import CANDIDATES, EmbeddedPilot, Pilot
@@ -58,6 +59,7 @@ class Libero(Task):
             rules.OBJECTIVES,
             candidates=CANDIDATES,
             decoder=self.network.decoder(),
+            edit=ls.edits.Direct(),  # The baselines' step sizes are for this edit.
             max_step=rules.MAX_STEP,
             iterations=_ITERATIONS,
             compile=self.compile,
