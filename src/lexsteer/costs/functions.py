@@ -9,21 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lexsteer.core.arguments import Arguments, Outputs, Signature
 from lexsteer.core.arrays import Array, to_tensor, working_dtype
 from lexsteer.core.context import Argument, Context, FromContext
 from lexsteer.core.cost import BaseCost, Level, Scorer
 from lexsteer.core.errors import CostError
-from lexsteer.core.functions import (
-    GRADIENT,
-    Arguments,
-    Habits,
-    Inputs,
-    Outputs,
-    Signature,
-    TorchCall,
-    TorchScorer,
-    identity_of,
-)
+from lexsteer.core.functions import GRADIENT, Habits, Inputs, TorchCall, TorchScorer, identity_of
 
 LEAD_IN, TIMES = "lead_in", "times"
 _ADVICE = (
