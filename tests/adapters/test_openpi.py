@@ -174,3 +174,20 @@ def test_the_rows_that_run_meanwhile_are_the_ones_that_are_checked():
         steered.infer(observation | {"running": [[1.0, 1.0], [1.0, 1.0]]})
     with pytest.raises(ls.InputError, match=r"shape \(K, 2\)"):
         steered.infer(observation | {"running": [1.0, 1.0]})
+
+
+@pytest.mark.parametrize("kind", ["deltas", "world"])
+def test_given_only_their_number_those_rows_are_found_on_the_last_plan(kind):
+    steered = wrap(Straight(kind), clear(), horizon=None, iterations=15)
+    steered.frozen_rows = 2
+    observation = {"at": np.zeros(2), "posts": [[5.0, -0.1, 0.8]]}
+    first, path = steered.infer(observation)["actions"], steered.decision.paths[0]
+    assert abs(path[4, 1] - path[2, 1]) > 0.1  # The policy's own rows would go straight on.
+    again = steered.infer(observation)["actions"]
+    np.testing.assert_array_equal(again, first)
+    second = steered.infer(observation | {"at": path[2] + 0.01})["actions"]
+    np.testing.assert_array_equal(second[:2], first[3:5])
+    np.testing.assert_allclose(steered.decision.paths[0, :2], path[3:5], atol=0.011)
+    steered.reset()
+    fresh = steered.infer(observation | {"at": path[4]})["actions"]
+    np.testing.assert_array_equal(fresh[:2], Straight(kind).infer({"at": path[4]})["actions"][:2])

@@ -416,6 +416,17 @@ def test_the_rows_that_run_during_a_delay_are_frozen_whatever_the_horizon(
     assert calls[-1].frozen_rows == 5
 
 
+def test_without_real_time_chunking_the_frozen_rows_are_found_on_the_last_plan(tmp_path):
+    context = {"origin": ls.per_robot([[0.0, 0.0]])}
+    steerer = ls.Steerer(MET.objectives, decoder=ls.decoders.Absolute(dims=(0, 1)), max_step=1)
+    policy = make_policy("smolvla", tmp_path)
+    steered, before, after = wrap(policy, steerer, context=context, frozen_rows=2)
+    first = after(steered.predict_action_chunk(before(observe(1))))
+    context["origin"] = ls.per_robot(first[:, 2, :2])
+    second = after(steered.predict_action_chunk(before(observe(1))))
+    torch.testing.assert_close(second[:, :2], first[:, 3:5], atol=1e-3, rtol=0)
+
+
 def test_settings_can_be_replaced(tmp_path):
     steered, before, after = wrap(make_policy("diffusion", tmp_path), MET)
     steered.steerer, steered.context, steered.candidates = below_the_state(), own_x, 3

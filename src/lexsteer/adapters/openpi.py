@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from lexsteer.adapters.base import Adapter, StandIn
 from lexsteer.adapters.queued import QueuedChunk
+from lexsteer.adapters.under_way import PlanUnderWay
 from lexsteer.core import checks
 from lexsteer.core.arrays import to_numpy, to_tensor
 from lexsteer.core.decision import Decision
@@ -53,6 +54,7 @@ class SteeredClient(Adapter, StandIn):
         self.action_horizon = action_horizon
         self._prompt: object = None
         self._queue: _Queue | None = None
+        self._under_way: PlanUnderWay | None = None
         self.client = client
         self._checked_options()
 
@@ -72,7 +74,7 @@ class SteeredClient(Adapter, StandIn):
     def warmup(self, observation: Mapping[str, Any]) -> None:
         """Prepare for the first request, as `Steerer.warmup` does. Nothing is remembered."""
         with self._warming_up():
-            self._queue = None
+            self._queue = self._under_way = None
             self.infer(observation)
             if self._queue is not None:
                 self._queue.chunk.warm_up(self.steerer)
@@ -83,7 +85,7 @@ class SteeredClient(Adapter, StandIn):
         self.client.reset()
 
     def _forget(self) -> None:
-        self.decision = self._previous = self._queue = None
+        self.decision = self._previous = self._queue = self._under_way = None
 
     def _answer(
         self, observation: Mapping[str, Any], noise: Any, options: dict[str, Any]
@@ -109,10 +111,16 @@ class SteeredClient(Adapter, StandIn):
         chunks = _candidates_in(replies)
         if committed is not None:
             _begin_with(chunks, committed)
-        if not self._continues(chunks, context):
-            self._previous = None
-        previous = self._previous
-        decision = self._decide(chunks, self._with_previous(context), frozen_rows=frozen_rows)
+        if self._previous is not None and not self._continues(chunks, context):
+            self._forget()
+        previous, whole = self._previous, self._with_previous(context)
+        if committed is None and frozen_rows and self._under_way is not None:
+            running = self._under_way.next_rows(whole, frozen_rows)
+            if running is not None:
+                _begin_with(chunks, running[0])
+        decision = self._decide(chunks, whole, frozen_rows=frozen_rows)
+        if self.frozen_rows and self.action_horizon is None:
+            self._under_way = PlanUnderWay(self.steerer.decoder, decision, whole)
         reply = {
             **replies[decision.index],
             "actions": decision.action,
@@ -155,8 +163,6 @@ class SteeredClient(Adapter, StandIn):
 
         openpi's clients send nothing when they are reset, and its examples never reset them.
         """
-        if self._previous is None:
-            return False
         scored = self.steerer.refine(chunks, context=self._with_previous(context), iterations=0)
         old = self._previous.reshape(len(self._previous), -1)
         new = scored.paths_before.reshape(*scored.paths_before.shape[:2], -1)

@@ -44,7 +44,6 @@ class SteeredPolicy(PreTrainedPolicy):  # type: ignore[misc]
     config_class = name = "steered"  # LeRobot demands both; each subclass sets the policy's own.
     _steering: Steering
     _restarted: set[int]
-    _is_selecting = False
 
     steerer = forwarded("_steering", "steerer")
     candidates = forwarded("_steering", "candidates")
@@ -80,11 +79,11 @@ class SteeredPolicy(PreTrainedPolicy):  # type: ignore[misc]
         self._observe(batch)
         if (queued := self.count_queued_actions()) and not steering.may_run_on(queued):
             self.drop_queued_actions()
-        plans, self._is_selecting = not self.count_queued_actions(), True
+        plans, steering.is_selecting = not self.count_queued_actions(), True
         try:
             action = super().select_action(batch, **options)
         finally:
-            self._is_selecting = False
+            steering.is_selecting = False
         if not plans:
             return steering.for_postprocessor(action)
         steering.enqueue(1 + self.count_queued_actions())
@@ -92,7 +91,8 @@ class SteeredPolicy(PreTrainedPolicy):  # type: ignore[misc]
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def _predict_action_chunk(self, batch: dict[str, Any], options: dict[str, Any]) -> Any:
-        if not self._is_selecting:  # `select_action` has seen this step, and passes its own batch.
+        # `select_action` has seen this step, and passes its own batch.
+        if not self._steering.is_selecting:
             self._observe(batch)
         return super().predict_action_chunk(batch, **options)
 

@@ -15,6 +15,7 @@ from lexsteer.adapters.lerobot.fixed_channels import as_executed
 from lexsteer.adapters.lerobot.observations import Observations
 from lexsteer.adapters.lerobot.units import ActionUnits, relative_step
 from lexsteer.adapters.queued import QueuedChunk, has_hard_objective
+from lexsteer.adapters.under_way import PlanUnderWay
 from lexsteer.core import checks
 from lexsteer.core.arrays import finite_or_zero
 from lexsteer.core.errors import InputError
@@ -47,6 +48,7 @@ class Steering(Adapter):
     Attributes:
         channels: Of the action; further ones are padding.
         past_rows: At the start of a sample, and never executed.
+        is_selecting: Whether `select_action` asks, which executes each chunk from its first row.
     """
 
     def __init__(
@@ -69,6 +71,7 @@ class Steering(Adapter):
         self._observations, self._postprocessor = observations, postprocessor
         self._relative = relative_step(postprocessor)
         self._batch: Mapping[str, Any] = {}
+        self.is_selecting = False
         self._context: dict[str, Any] | None = None  # for that batch, once it has been read
         self.reset()
 
@@ -77,6 +80,7 @@ class Steering(Adapter):
         self.decision = self._previous = None
         self._latest: Chunk | None = None
         self._queued: tuple[QueuedChunk, ActionUnits] | None = None
+        self._under_way: PlanUnderWay | None = None
         self._given_out: deque[Tensor] = deque(maxlen=_CHUNKS_KEPT)
 
     @property
@@ -87,6 +91,7 @@ class Steering(Adapter):
     def restart(self, robots: list[int], queued: int) -> None:
         """Forget the plans of some `robots`, while all drop their `queued` rows."""
         self._cut_short(queued, robots)
+        self._under_way = None
 
     def observe(self, batch: Mapping[str, Any]) -> None:
         """Take this step's preprocessed batch."""
@@ -105,8 +110,12 @@ class Steering(Adapter):
         limits = meant.limits(clipped, self.limits)
         previous = self._previous if self.robots == robots else None
         context = self._current_context()
-        self._latest = Chunk(context, previous, meant, sent, clipped, limits, self.frozen_rows)
-        return self._latest
+        chunk = Chunk(context, previous, meant, sent, clipped, limits, self.frozen_rows)
+        if self._under_way is not None and self.robots == robots and not self.is_selecting:
+            rows = self._under_way.next_rows(self._with_previous(context, robots), self.frozen_rows)
+            chunk.running = None if rows is None else torch.from_numpy(rows).to(sent.scale)
+        self._latest = chunk
+        return chunk
 
     def run_on(self, chunk: Chunk, left_over: Tensor, delay: int) -> None:
         """Begin `chunk` with the rows that run meanwhile, from `left_over` `(B, L, A)`."""
@@ -157,6 +166,9 @@ class Steering(Adapter):
         self.decision = None  # Until it is known to be what will be executed.
         self.decision = decision = as_executed(decision, self.steerer, sent, context)
         self._given_out.appendleft(decision.action)
+        self._under_way = None
+        if self.frozen_rows and not self.is_selecting:
+            self._under_way = PlanUnderWay(self.steerer.decoder, decision, context)
 
         # As an edit of the sample, so that what was not edited stays bit for bit.
         sample = finite_or_zero(chosen(decision, samples.unflatten(0, before.shape[:2])))
