@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         ViolationError,
     )
     from lexsteer.core.objective import Objective
+    from lexsteer.draws import Draws
     from lexsteer.plotting import plot
     from lexsteer.rules.dynamic_barrier import barrier_direction
     from lexsteer.sampling import Window, sample_flow
@@ -31,6 +32,7 @@ __all__ = [
     "Call",
     "CostError",
     "Decision",
+    "Draws",
     "FromContext",
     "InputError",
     "LexsteerError",
@@ -72,6 +74,7 @@ _HOMES = {
         "ViolationError",
     ),
     "core.objective": ("Objective",),
+    "draws": ("Draws",),
     "rules.dynamic_barrier": ("barrier_direction",),
     "sampling": ("Window", "sample_flow"),
     "steerer": ("Steerer",),

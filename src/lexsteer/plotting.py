@@ -15,6 +15,7 @@ from matplotlib.transforms import Affine2D
 
 from lexsteer.core.arrays import to_numpy
 from lexsteer.core.context import Context
+from lexsteer.core.cost import leaves_of
 from lexsteer.core.decision import Decision
 from lexsteer.core.errors import InputError
 from lexsteer.costs import Clearance, FootprintRisk, KeepOut
@@ -63,7 +64,8 @@ def plot(
         ax.set_aspect("equal", adjustable="datalim")
         entries = Context(context, robots)
         for objective in decision.objectives:
-            _draw_region(ax, objective.cost, entries, robot, dims)
+            for cost in leaves_of(objective.cost):
+                _draw_region(ax, cost, entries, robot, dims)
 
     ax.add_collection(LineCollection(list(before), colors="0.82", linewidths=0.8, label="proposed"))
     dropped_at = to_numpy(decision.dropped_at)

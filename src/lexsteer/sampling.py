@@ -11,6 +11,7 @@ from lexsteer.core import checks
 from lexsteer.core.arrays import finite_or_zero, working_dtype
 from lexsteer.core.decision import Decision, Refinement
 from lexsteer.core.errors import InputError
+from lexsteer.draws import Draws, noise_for
 from lexsteer.steerer import Steerer, Values
 
 Limits = tuple[Any, Any]
@@ -111,6 +112,8 @@ def sample_flow(
 ) -> Decision[Tensor]:
     """Integrate a flow with Euler steps, guide it within `window`, then refine and select.
 
+    If no candidate is fit, it draws again, from noise that follows from `noise`.
+
     Args:
         velocity: The network, from a sample like `noise` and a time in [0, 1] to d sample / d time.
         noise: `(N, T, A)`, or `(B, N, T, A)` for B robots.
@@ -127,8 +130,10 @@ def sample_flow(
     if noise_at not in (0, 1):
         raise InputError(f"noise_at must be 0 or 1, the time of pure noise, but is {noise_at!r}.")
     direction = 1 - 2 * noise_at
-    sample = noise
-    with torch.no_grad():
+
+    @torch.no_grad()
+    def draw(number: int) -> Tensor:
+        sample = noise_for(number, noise)
         for step in range(steps):
             drift = velocity(sample, noise_at + direction * step / steps)
             if not isinstance(drift, Tensor) or drift.shape != sample.shape:
@@ -144,6 +149,14 @@ def sample_flow(
                 sample = window.guide(
                     steerer, taken, context, frozen_rows=frozen_rows, limits=limits
                 )
+        return sample
+
+    draws = Draws(draw)
     return steerer.steer(
-        sample, context=context, values=values, frozen_rows=frozen_rows, limits=limits
+        draws.candidates,
+        context=context,
+        values=values,
+        frozen_rows=frozen_rows,
+        limits=limits,
+        redraw=draws,
     )

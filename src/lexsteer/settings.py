@@ -23,6 +23,8 @@ from lexsteer.edits import Smooth
 from lexsteer.rules import ScaleFree
 
 MAX_ITERATIONS = 10_000
+MAX_ROUNDS = 1000
+MAX_REDRAWS = 100
 
 
 def setup_of(settings: Mapping[str, Any]) -> Setup:
@@ -30,10 +32,13 @@ def setup_of(settings: Mapping[str, Any]) -> Setup:
     objectives, decoder = settings["objectives"], settings["decoder"]
     settings["rule"].check([objective.name for objective in objectives if objective.guide])
     costs = [o.cost if isinstance(o.cost, BaseCost) else FunctionCost(o.cost) for o in objectives]
-    order = Order.of(objectives)
+    order, leaves = Order.of(objectives), [cost.leaves for cost in costs]
     return Setup(
         objectives,
         costs,
+        frozenset(
+            o.on or leaf.reads for o, own in zip(objectives, leaves, strict=True) for leaf in own
+        ),
         order,
         np.array([costs[level].has_guide for level in order.guided], np.bool_),
         decoder,
@@ -42,7 +47,8 @@ def setup_of(settings: Mapping[str, Any]) -> Setup:
         settings["max_deviation"],
         settings["on_violation"] == "hold",
         settings["compile"],
-        isinstance(decoder, Function) or not all(isinstance(cost, KernelCost) for cost in costs),
+        isinstance(decoder, Function)
+        or not all(isinstance(leaf, KernelCost) for own in leaves for leaf in own),
     )
 
 
@@ -62,8 +68,9 @@ def _checked_objectives(objectives: Iterable[Objective], _: str) -> tuple[Object
     guided = [objective.name for objective in checked if objective.guide]
     if len(guided) > MAX_GUIDED_LEVELS:
         raise InputError(
-            f"At most {MAX_GUIDED_LEVELS} objectives can guide, but {len(guided)} do. Merge "
-            f"some, or pass guide=False to the lowest: {guided[MAX_GUIDED_LEVELS:]}."
+            f"At most {MAX_GUIDED_LEVELS} objectives can guide, but {len(guided)} do. Let some "
+            "share a level, with ls.costs.Worst or ls.costs.Sum, or "
+            f"pass guide=False to the lowest: {guided[MAX_GUIDED_LEVELS:]}."
         )
     return checked
 
@@ -93,16 +100,22 @@ def _positive_or_none(value: float | None, name: str) -> float | None:
     return None if value is None else checks.positive(value, name)
 
 
+def _checked_rounds(rounds: int | None, name: str) -> int | None:
+    return None if rounds is None else checks.whole_number(rounds, name, least=1, most=MAX_ROUNDS)
+
+
 checked_count = partial(checks.whole_number, least=0, most=MAX_ITERATIONS)
 CHECKS: dict[str, Callable[[Any, str], object]] = {
     "objectives": _checked_objectives,
-    "max_step": checks.positive,
+    "max_step": _positive_or_none,
     "decoder": _checked_decoder,
     "edit": lambda edit, name: checks.instance(edit or Smooth(), name, Edit, "ls.edits.Spline()"),
     "rule": lambda rule, name: checks.instance(
         rule or ScaleFree(), name, Rule, "ls.rules.ScaleFree()"
     ),
     "iterations": checked_count,
+    "rounds": _checked_rounds,
+    "redraws": partial(checks.whole_number, least=0, most=MAX_REDRAWS),
     "max_deviation": _positive_or_none,
     "on_violation": _checked_policy,
     "compile": lambda value, _: bool(value),

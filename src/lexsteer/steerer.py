@@ -3,14 +3,14 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
 from lexsteer.core import checks
-from lexsteer.core.arrays import Array, ArrayT, Floats, Numbers, read_floats
-from lexsteer.core.blocks import LARGE_BATCH, refine_in_blocks
-from lexsteer.core.cascade import Choice, checked_values, choose
+from lexsteer.core.arrays import Array, ArrayT, Flags, Floats, Numbers, read_floats
+from lexsteer.core.budget import Budget, Deadline
+from lexsteer.core.cascade import Choice, checked_values
 from lexsteer.core.context import Context
 from lexsteer.core.decision import Call, Decision, Refinement
 from lexsteer.core.decoder import Decoder, checked_limits
@@ -18,14 +18,18 @@ from lexsteer.core.edit import Edit
 from lexsteer.core.errors import InputError, ViolationError
 from lexsteer.core.explanation import describe_fault
 from lexsteer.core.holding import hold_unfit
-from lexsteer.core.loop import Deadline, Refined, refine, rehearse
 from lexsteer.core.objective import Objective
-from lexsteer.core.problem import Problem, Setup, Task
+from lexsteer.core.problem import Setup, Task
+from lexsteer.core.results import Refined
 from lexsteer.core.rule import Rule
+from lexsteer.core.work import Work
 from lexsteer.settings import CHECKS, checked_count, setup_of
 
 Values: TypeAlias = Array | Callable[[Any], Array]
 Limits: TypeAlias = tuple[Numbers, Numbers]
+Redraw: TypeAlias = Callable[[Flags, float], Array | None]
+"""Given which robots `(B or 1,)` have no fit candidate, and the seconds that are left: all robots'
+candidates, with new ones for those. None gives up."""
 
 
 class Steerer:
@@ -35,13 +39,19 @@ class Steerer:
 
     Args:
         objectives: Highest priority first; at most 8 of them may guide.
-        max_step: How far any waypoint may move in one iteration, in workspace units.
+        max_step: How far any waypoint may move in one iteration, in workspace units. None follows
+            from the size of each proposal.
         decoder: Maps actions to the path that they make: one of `ls.decoders`, or any
             differentiable function. None means that the sample is the path.
         edit: What is edited; `ls.edits.Smooth()` by default.
         rule: How gradients combine; `ls.rules.ScaleFree()` by default.
-        iterations: Refinement steps in each call, up to 10,000. Zero only selects.
-        max_deviation: How far any waypoint may move in all, in workspace units.
+        iterations: Refinement steps in each round, up to 10,000. Zero only selects.
+        rounds: The most rounds. Later ones set out from sideways jumps around the best plan, and
+            run only while that misses a target. None is 8, or 1 for the baseline rules.
+        redraws: How often a sampler or an adapter may ask its policy again, before the steerer
+            holds or raises.
+        max_deviation: How far any waypoint may move in all, in workspace units. Without it, that
+            is `iterations` times `max_step`.
         on_violation: What happens when the best candidate misses a hard objective. "raise" raises
             `ViolationError`, "hold" returns the decoder's stand-still action unless that misses a
             higher one, and "best" returns that candidate.
@@ -62,11 +72,13 @@ class Steerer:
         self,
         objectives: Iterable[Objective],
         *,
-        max_step: float,
+        max_step: float | None = None,
         decoder: Decoder | Callable[..., Any] | None = None,
         edit: Edit | None = None,
         rule: Rule | None = None,
         iterations: int = 15,
+        rounds: int | None = None,
+        redraws: int = 2,
         max_deviation: float | None = None,
         on_violation: Literal["raise", "hold", "best"] = "raise",
         compile: bool = False,
@@ -74,6 +86,7 @@ class Steerer:
         observers: Iterable[Callable[[Call], object]] = (),
     ) -> None:
         self.max_step, self.iterations, self.max_deviation = max_step, iterations, max_deviation
+        self.rounds, self.redraws = rounds, redraws
         self.on_violation, self.compile, self.time_budget = on_violation, compile, time_budget
         parts = {"objectives": objectives, "decoder": decoder, "edit": edit, "rule": rule}
         for name, value in {**parts, "observers": observers}.items():
@@ -101,8 +114,9 @@ class Steerer:
         values: Values | None = None,
         frozen_rows: int = 0,
         iterations: int | None = None,
-        time_budget: float | None = None,
+        time_budget: float | Budget | None = None,
         limits: Limits | None = None,
+        redraw: Redraw | None = None,
     ) -> Decision[ArrayT]:
         """Refine the candidates and choose one. The input is never changed.
 
@@ -116,40 +130,57 @@ class Steerer:
             iterations: Replaces the steerer's for this call, like `time_budget`.
             limits: `(low, high)`, each a number, `(A,)` or `(B, A)`. No edit of this call takes an
                 action beyond them, or further beyond them than it was.
+            redraw: Asks the policy again, before holding or raising; `ls.Draws` makes one. It is
+                not used with frozen rows, which would no longer cover the delay, nor with fixed
+                `values`, which belong to these candidates.
 
         Raises:
             ViolationError: A hard objective is missed, or every candidate is NaN.
         """
-        setup, deadline = self._setup, self._deadline(time_budget)
+        setup, budget = self._setup, self._budget(time_budget)
         task, leading = _task_of(candidates, context, frozen_rows, limits, is_final=True)
-        refined, used = _refine_all(setup, task, self.rule, self._count(iterations), deadline)
+        scores = None if values is None or callable(values) else checked_values(values, leading)
+        work = self._work(task, iterations, budget)
+        choice = work.search(scores)
+        may_redraw = self.on_violation != "best" and not task.frozen_rows and scores is None
+        for _ in range(self.redraws if may_redraw else 0):
+            if redraw is None or not (is_unfit := choice.first_miss < len(self.objectives)).any():
+                break
+            drawn = redraw(is_unfit, math.inf if budget is None else budget.seconds_left)
+            if drawn is None:
+                break
+            if budget is not None:
+                budget.resume()
+            candidates, entries = cast(ArrayT, drawn), task.context.entries
+            task, leading = _task_of(candidates, entries, frozen_rows, limits, is_final=True)
+            work = self._work(task, iterations, budget)
+            choice = work.search(None)
 
+        refined, robots = work.refined, len(choice.rows)
         if callable(values):
             values = values(task.kind.restored(_with_axes(leading, refined.candidates)))
-        scores = None if values is None else checked_values(values, leading)
-        before = refined.costs_before if self.rule.checks_order else None
-        robots = task.context.robots or 1
-        choice = choose(setup.order, refined.costs, before, refined.moved, scores, robots)
-        rows = choice.chosen + np.arange(0, len(task.candidates), leading[-1])
-        moving_costs, held = refined.costs.take(rows, 0), np.zeros(robots, np.bool_)
-        is_unfit = min(choice.first_miss.tolist()) < len(setup.objectives)
-        if is_unfit and setup.must_hold:
+            choice = work.choose(checked_values(values, leading))
+        moving_costs, held = refined.costs.take(choice.rows, 0), np.zeros(robots, np.bool_)
+        has_unfit = min(choice.first_miss.tolist()) < len(setup.objectives)
+        causes = work.causes(choice) if has_unfit else [""] * robots
+        if has_unfit and setup.must_hold:
             held = hold_unfit(setup, task, self.rule, refined, choice)
 
         kind, is_batch = task.kind, len(leading) == 2
         own = slice(None) if is_batch else 0
         decision = Decision(
             **_restored(setup, task, leading, refined),
-            iterations=used,
-            action=kind.restored(refined.candidates[rows[own]]),
+            iterations=work.used,
+            action=kind.restored(refined.candidates[choice.rows[own]]),
             index=kind.placed(choice.chosen) if is_batch else int(choice.chosen[0]),
             satisfied=kind.placed(choice.satisfied[own]),
             dropped_at=kind.placed(choice.dropped_at[own]),
             held=kind.placed(held) if is_batch else bool(held[0]),
             moving_costs=kind.precise.restored(moving_costs[own]),
+            cause=causes[own],
         )
-        refusal = self._refusal(decision, choice) if is_unfit and not setup.must_hold else None
-        was_cut_short = deadline is not None and deadline.has_refused
+        refusal = self._refusal(decision, choice) if has_unfit and not setup.must_hold else None
+        was_cut_short = budget is not None and budget.has_refused
         for observer in self.observers:
             inputs = (candidates, task.context.entries, values, frozen_rows)
             observer(Call(*inputs, decision, bool(refusal), was_cut_short, limits=limits))
@@ -166,11 +197,12 @@ class Steerer:
         frozen_rows: int = 0,
         limits: Limits | None = None,
     ) -> Refinement[ArrayT]:
-        """Refine without choosing, so no miss raises. The arguments are those of `steer`."""
-        setup, deadline = self._setup, self._deadline(None)
+        """Refine for one round without choosing, so no miss raises. See `steer` for the rest."""
         task, leading = _task_of(candidates, context, frozen_rows, limits, is_final=False)
-        refined, used = _refine_all(setup, task, self.rule, self._count(iterations), deadline)
-        return Refinement(**_restored(setup, task, leading, refined), iterations=used)
+        work = self._work(task, iterations, self._budget(None))
+        return Refinement(
+            **_restored(work.setup, task, leading, work.refined), iterations=work.used
+        )
 
     def warmup(
         self,
@@ -202,26 +234,20 @@ class Steerer:
 
     def _rehearse(self, call: Call) -> None:
         """Run the kernels that `call` may have had no need of."""
-        task, leading = _task_of(
-            call.candidates, call.context, 0, (-np.inf, np.inf), is_final=False
-        )
-        if len(self._setup.order.guided):
-            rehearse(Problem(self._setup, task, steers=True), self.rule)
-        refined, _ = _refine_all(self._setup, task, self.rule, 0, None)
-        if self._setup.must_hold:
-            robots = math.prod(leading[:-1])
-            choice = choose(self._setup.order, refined.costs, None, refined.moved, None, robots)
-            hold_unfit(self._setup, task, self.rule, refined, choice)
+        task, _ = _task_of(call.candidates, call.context, 0, (-np.inf, np.inf), is_final=False)
+        self._work(task, 0, None).rehearse()
 
-    def _count(self, iterations: int | None) -> int:
+    def _work(self, task: Task, iterations: int | None, budget: Budget | None) -> Work:
         count = self.iterations if iterations is None else checked_count(iterations, "iterations")
-        return count if len(self._setup.order.guided) else 0
+        return Work(self._setup, task, self.rule, count, self.rounds or self.rule.rounds, budget)
 
-    def _deadline(self, time_budget: float | None) -> Deadline | None:
+    def _budget(self, time_budget: float | Budget | None) -> Budget | None:
         seconds = self.time_budget if time_budget is None else time_budget
-        if seconds is None or seconds == math.inf:
-            return None
-        return Deadline(checks.non_negative(seconds, "time_budget"))
+        if seconds is None or isinstance(seconds, Budget):
+            return seconds
+        return (
+            None if seconds == math.inf else Deadline(checks.non_negative(seconds, "time_budget"))
+        )
 
     def _refusal(self, decision: Decision[Any], choice: Choice) -> str | None:
         """Why the unfit robots get nothing. Even "best" has nothing if all candidates are NaN."""
@@ -234,15 +260,6 @@ class Steerer:
         ]
         advice = 'The error\'s .decision has the details; on_violation="hold" stands still instead.'
         return "\n".join([*faults, advice]) if faults else None
-
-
-def _refine_all(
-    setup: Setup, task: Task, rule: Rule, iterations: int, deadline: Deadline | None
-) -> tuple[Refined, int]:
-    # Users' functions get all candidates at once, and all candidates share one time budget.
-    if len(task.candidates) < LARGE_BATCH or setup.uses_torch or deadline is not None:
-        return refine(Problem(setup, task, steers=iterations > 0), rule, iterations, deadline)
-    return refine_in_blocks(setup, task, rule, iterations)
 
 
 def _task_of(

@@ -8,7 +8,6 @@ from terrains import flat, scan, walls
 import lexsteer as ls
 from lexsteer.navigation import TerrainMap
 from lexsteer.navigation.canvas import Block, Canvas
-from lexsteer.navigation.steps import _nearest_known
 
 HOME = (0.0, 0.0, 0.0)
 
@@ -121,7 +120,7 @@ def test_the_canvas_reads_back_like_one_large_array():
 def test_the_nearest_known_cell_is_as_near_as_scipys(share):
     is_known = np.random.default_rng(0).random((37, 53)) < share
     is_known[30, 7] = True
-    nearest = _nearest_known(np.where(is_known, 0, np.nan).astype(np.float32))
+    nearest = nearest_seeds(is_known)
     assert is_known[tuple(nearest)].all()
     distances = np.hypot(*(nearest - np.indices(is_known.shape)))
     np.testing.assert_allclose(distances, ndimage.distance_transform_edt(~is_known))

@@ -13,7 +13,7 @@ from lexsteer.core.arrays import to_tensor, where_rows
 from lexsteer.core.context import per_robot
 from lexsteer.core.decision import Decision
 from lexsteer.sampling import Limits, Window
-from lexsteer.steerer import Steerer, Values
+from lexsteer.steerer import Redraw, Steerer, Values
 
 ContextSource = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 PREVIOUS_PATH = "previous_path"
@@ -74,11 +74,14 @@ class Adapter:
         frozen_rows: int,
         values: Values | None = None,
         limits: Limits | None = None,
+        redraw: Redraw | None = None,
     ) -> Decision[Any]:
         """Steer, and remember the decision and its path."""
         self.decision = self._previous = None
         options: dict[str, Any] = {"frozen_rows": frozen_rows, "values": values, "limits": limits}
-        decision = self.steerer.steer(candidates, context=context, **options)
+        decision = self.steerer.steer(
+            candidates, context=context, redraw=None if self._is_warming_up else redraw, **options
+        )
         self.decision, self._previous = decision, _path_to_follow(decision)
         if self._is_warming_up and context.get(PREVIOUS_PATH, 0) is None:
             # Costs take another branch once there is a previous plan.

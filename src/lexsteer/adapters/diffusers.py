@@ -1,6 +1,6 @@
 """Steering for diffusion policies that sample with a diffusers scheduler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -12,9 +12,10 @@ from lexsteer.core import checks
 from lexsteer.core.arrays import where_rows
 from lexsteer.core.decision import Decision
 from lexsteer.core.errors import InputError
+from lexsteer.draws import Draws, noise_for
 from lexsteer.extras import require_extra
 from lexsteer.sampling import Limits, Step, Window
-from lexsteer.steerer import Steerer, Values
+from lexsteer.steerer import Redraw, Steerer, Values
 
 require_extra("diffusers", "diffusers")
 
@@ -45,23 +46,39 @@ class SteeredScheduler(Adapter, HookedScheduler):
         HookedScheduler.__init__(self, scheduler, self._steer)
 
     def _steer(self, step: Step) -> Tensor:
-        self.decision = None
-        sample, is_last = self._by_robot(step.sample), step.number == step.of - 1
+        self.decision, is_last = None, step.number == step.of - 1
         if self.window is None and not is_last:
             return step.sample
         context = self._read_context()
-        limits = clipped_range(self.scheduler) if self.limits is None else self.limits
-        if self.window is not None:
-            by_robot = step._replace(sample=sample, estimate=self._by_robot(step.estimate))
-            sample = self.window.guide(
-                self.steerer, by_robot, context, frozen_rows=self.frozen_rows, limits=limits
-            )
+        sample = self._guided(step, context)
         if is_last:
-            decision = self._decide(
-                sample, context, frozen_rows=self.frozen_rows, values=self.values, limits=limits
-            )
-            sample = _all_fit_to_execute(decision)
+            sample = _all_fit_to_execute(self._finish(sample, context, None))
         return sample.reshape(step.sample.shape)
+
+    def _guided(self, step: Step, context: Mapping[str, Any]) -> Tensor:
+        """The step's sample, with an axis for the robots, after any guidance."""
+        sample = self._by_robot(step.sample)
+        if self.window is None:
+            return sample
+        by_robot = step._replace(sample=sample, estimate=self._by_robot(step.estimate))
+        return self.window.guide(
+            self.steerer, by_robot, context, frozen_rows=self.frozen_rows, limits=self._limits()
+        )
+
+    def _finish(
+        self, sample: Tensor, context: Mapping[str, Any], redraw: Redraw | None
+    ) -> Decision[Tensor]:
+        return self._decide(
+            sample,
+            context,
+            frozen_rows=self.frozen_rows,
+            values=self.values,
+            limits=self._limits(),
+            redraw=redraw,
+        )
+
+    def _limits(self) -> Limits | None:
+        return clipped_range(self.scheduler) if self.limits is None else self.limits
 
     def _by_robot(self, sample: Tensor) -> Tensor:
         if self.robots is None or sample.ndim == 4:
@@ -150,7 +167,8 @@ def sample_diffusion(
     """Run a diffusion network's whole sampling loop, guided within `window`, and decide.
 
     `denoiser(sample, timestep)` returns what `scheduler` is configured to expect. `noise` is
-    `(N, T, A)` or `(B, N, T, A)`; the other arguments are those of `steer_scheduler`.
+    `(N, T, A)` or `(B, N, T, A)`; the other arguments are those of `steer_scheduler`. If no
+    candidate is fit, it draws again, from noise that follows from `noise`.
     """
     steered = steer_scheduler(
         scheduler,
@@ -161,11 +179,17 @@ def sample_diffusion(
         frozen_rows=frozen_rows,
         limits=limits,
     )
-    steered.set_timesteps(checks.whole_number(steps, "steps", least=1))
-    sample = noise
-    with torch.no_grad():
-        for timestep in steered.timesteps:
+    steps, entries = checks.whole_number(steps, "steps", least=1), steered._read_context()
+    guided = HookedScheduler(scheduler, lambda step: steered._guided(step, entries))
+
+    @torch.no_grad()
+    def draw(number: int) -> Tensor:
+        sample = noise_for(number, noise)
+        guided.set_timesteps(steps)
+        for timestep in guided.timesteps:
             prediction = denoiser(sample, timestep)
-            sample = steered.step(prediction, timestep, sample, generator=generator).prev_sample
-    assert steered.decision is not None
-    return steered.decision
+            sample = guided.step(prediction, timestep, sample, generator=generator).prev_sample
+        return sample
+
+    draws = Draws(draw)
+    return steered._finish(draws.candidates, entries, draws)

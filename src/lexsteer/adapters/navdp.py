@@ -22,6 +22,7 @@ from lexsteer.core.errors import InputError
 from lexsteer.core.objective import Objective
 from lexsteer.costs import GoalDistance
 from lexsteer.decoders import Deltas
+from lexsteer.draws import Draws
 from lexsteer.edits import Spline
 from lexsteer.navigation import reencode_goal, to_workspace
 from lexsteer.navigation.objectives import PROGRESS_TOLERANCE
@@ -91,27 +92,35 @@ class SteeredPolicy(Adapter, StandIn):
             raise InputError(f"goal_point must be finite, of shape (B, 3), but is {goal_point!r}.")
         count = checks.whole_number(sample_num, "sample_num", least=2)
         seen = self.policy.rgbd_encoder(input_images, input_depths).repeat_interleave(count, dim=0)
-        raw = self._sample(goals, seen, count)
-        context = self._context_with(goals)
+        context, sampled = self._context_with(goals), []
+        values: list[Tensor] = []
 
         def critic(samples: Tensor) -> Tensor:
             scores: Tensor = self.policy.predict_critic(samples.flatten(0, 1), seen)
             return scores.view(len(goals), count)
 
-        stays = _trajectories(raw)[..., -1, :2].norm(dim=-1) < _SHORTEST_PLAN
-        proposed = where_rows(stays, raw * raw.new_tensor([0, 0, 1]), raw)
-        if self.stop_threshold is not None:
-            proposed = self._with_stop_rule(proposed, critic(raw), self.stop_threshold, context)
-        values = []
+        def draw(_: int) -> Tensor:
+            sampled.append(raw := self._sample(goals, seen, count))
+            stays = _trajectories(raw)[..., -1, :2].norm(dim=-1) < _SHORTEST_PLAN
+            proposed = where_rows(stays, raw * raw.new_tensor([0, 0, 1]), raw)
+            if self.stop_threshold is None:
+                return proposed
+            return self._with_stop_rule(proposed, critic(raw), self.stop_threshold, context)
 
         def score(refined: Tensor) -> Tensor:
             # The critic is used to seeing a short plan as it was sampled, not zeroed.
-            values.append(critic(where_rows((refined == proposed).flatten(2).all(2), raw, refined)))
+            is_unedited = (refined == draws.candidates).flatten(2).all(2)
+            values.append(critic(where_rows(is_unedited, draws.latest(sampled), refined)))
             return values[-1]
 
-        limits = clipped_range(self.policy.noise_scheduler)
+        draws = Draws(draw)
         decision = self._decide(
-            proposed, context, values=score, frozen_rows=self.frozen_rows, limits=limits
+            draws.candidates,
+            context,
+            values=score,
+            frozen_rows=self.frozen_rows,
+            limits=clipped_range(self.policy.noise_scheduler),
+            redraw=draws,
         )
         every = _trajectories(decision.candidates)
         chosen = _trajectories(decision.action)[:, None].repeat(1, 2, 1, 1)

@@ -14,6 +14,7 @@ from lexsteer.core import checks
 from lexsteer.core.arrays import to_numpy, to_tensor
 from lexsteer.core.decision import Decision
 from lexsteer.core.errors import InputError
+from lexsteer.draws import Draws
 from lexsteer.steerer import Steerer
 
 MAX_CANDIDATES = 256
@@ -104,11 +105,14 @@ class SteeredClient(Adapter, StandIn):
 
         frozen_rows, committed = self._frozen(observation)
         sent = {key: value for key, value in observation.items() if key not in private}
-        replies = [
-            self.client.infer(dict(sent), **own, **options)
-            for own in _noise_options(noise, self.candidates)
-        ]
-        chunks = _candidates_in(replies)
+        replies: list[list[Any]] = []
+
+        def draw(number: int) -> NDArray[Any]:
+            each = _noise_options(None if number else noise, self.candidates)
+            replies.append([self.client.infer(dict(sent), **own, **options) for own in each])
+            return _candidates_in(replies[-1])
+
+        chunks = (draws := Draws(draw)).candidates
         if committed is not None:
             _begin_with(chunks, committed)
         if self._previous is not None and not self._continues(chunks, context):
@@ -118,11 +122,11 @@ class SteeredClient(Adapter, StandIn):
             running = self._under_way.next_rows(whole, frozen_rows)
             if running is not None:
                 _begin_with(chunks, running[0])
-        decision = self._decide(chunks, whole, frozen_rows=frozen_rows)
+        decision = self._decide(chunks, whole, frozen_rows=frozen_rows, redraw=draws)
         if self.frozen_rows and self.action_horizon is None:
             self._under_way = PlanUnderWay(self.steerer.decoder, decision, whole)
         reply = {
-            **replies[decision.index],
+            **replies[-1][decision.index],
             "actions": decision.action,
             "steering": _summary(decision),
         }

@@ -124,7 +124,7 @@ class QueuedChunk:
                 queued = min(stop, self.rows - executed) if start == 0 else 0
                 steps = slice(max(start - executed, 0), max(stop - executed, queued))
             objectives.append(replace(objective, steps=steps))
-        return Steerer(objectives, decoder=steerer.decoder, max_step=1.0)
+        return Steerer(objectives, decoder=steerer.decoder)
 
     def _is_over(self, objective: Objective, executed: int) -> bool:
         start, stop, _ = (objective.steps or slice(None)).indices(self._waypoints)

@@ -10,6 +10,7 @@ from typing_extensions import Self
 
 from lexsteer.core.arrays import to_numpy
 from lexsteer.core.context import Context
+from lexsteer.core.cost import leaves_of
 from lexsteer.core.decision import Call, Decision
 from lexsteer.costs import FootprintRisk
 from lexsteer.costs.maps import known_map
@@ -62,11 +63,14 @@ class RerunLogger:
                     for stage, costs in (("before", own.costs_before), ("after", own.costs)):
                         cost = float(costs[own.index, level])
                         self.stream.log(f"{root}/costs/{name}/{stage}", rr.Scalars(cost))
-                    if isinstance(objective.cost, RegionCost | FootprintRisk):
-                        colour = _REGIONS[min(level, len(_REGIONS) - 1)]
-                        self._log_region(
-                            f"{root}/world/regions/{name}", objective.cost, context, robot, colour
-                        )
+                    colour, leaves = (
+                        _REGIONS[min(level, len(_REGIONS) - 1)],
+                        leaves_of(objective.cost),
+                    )
+                    for number, leaf in enumerate(leaves):
+                        place = f"{root}/world/regions/{name}" + f"/{number}" * (len(leaves) > 1)
+                        if isinstance(leaf, RegionCost | FootprintRisk):
+                            self._log_region(place, leaf, context, robot, colour)
                 self.stream.log(f"{root}/explanation", rr.TextDocument(own.explain()))
 
     def close(self) -> None:

@@ -26,7 +26,9 @@ def standard_methods(
         Method("selection-only", [{"rule": "selection-only"}]),
         Method("weighted-sum", weighted),
         Method("weighted-sum-no-cascade", weighted, variant={"cascade": False}),
+        Method("weighted-sum+rounds", weighted, variant={"rounds": ls.rules.ScaleFree.rounds}),
         Method("dynamic-barrier", [barrier(*v) for v in product(alphas, barrier_steps, betas)]),
+        Method("scale-free-one-round", [{"rule": "scale-free", "rounds": 1}]),
         Method("scale-free", [{"rule": "scale-free"}]),
     ]
 
@@ -64,6 +66,7 @@ class Controller:
         self.guides = settings["rule"] not in ("unsteered", "selection-only")
         if self.guides:
             options["rule"] = _rule(settings)
+            options |= {key: settings[key] for key in ("rounds", "max_step") if key in settings}
         else:
             options |= {"iterations": 0, "compile": False, "on_violation": "best"}
         # A baseline that breaks a hard objective must go on and be scored for it.

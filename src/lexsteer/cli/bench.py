@@ -1,5 +1,6 @@
 """`lexsteer bench`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ def bench(
     task: Annotated[
         str,
         typer.Argument(
-            help="toy, avoiding, avoiding-lag, delivery, libero, speed, or your own module:Class."
+            help="toy, avoiding, avoiding-lag, delivery, errands, libero, speed, or module:Class."
         ),
     ],
     methods: Annotated[
@@ -48,13 +49,16 @@ def bench(
     policy: Annotated[
         Path | None, typer.Option(help="For libero: a LeRobot checkpoint's folder to run instead.")
     ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="The folder of outside data sets. Default: $LEXSTEER_DATA.")
+    ] = None,
     cuda: Annotated[
         bool, typer.Option("--cuda", help="For speed: time LeRobot policies and inputs on the GPU.")
     ] = False,
 ) -> None:
     """Compare steering methods on a task, or time lexsteer itself."""
     if task == "speed":
-        if methods or tuning_episodes or workers or scheduler or policy:
+        if methods or tuning_episodes or workers or scheduler or policy or data:
             raise InputError(
                 "bench speed takes only --episodes, --repeats, --seed, --out, --cuda, --sweeps "
                 "and --compile or --no-compile."
@@ -67,8 +71,11 @@ def bench(
     if workers and scheduler:
         raise InputError("--workers counts local processes. Leave it out with --scheduler.")
 
+    from lexsteer.benchmarks.data import VARIABLE
     from lexsteer.benchmarks.runner.run import default_folder, plan_run, run_benchmark
 
+    if data is not None:
+        os.environ[VARIABLE] = str(data.resolve())  # Local workers inherit it.
     sys.path.append(str(Path.cwd()))  # So that a task in the current folder can be named.
     settings = plan_run(
         task,

@@ -74,6 +74,8 @@ class PartBuilder:
                 checks.one_of(name, "type", kinds.built_in)
             factory = kinds.built_in.get(name) or import_beside(name, self.file.path.parent)
             parameters, takes_others = _parameters(factory)
+        if factory in (costs.Worst, costs.Sum):
+            return factory(*self._members(written, place))
         if not takes_others:
             self.file.refuse_unknown_keys(written, list(parameters), place)
         for key, parameter in parameters.items() if isinstance(factory, type) else ():
@@ -105,6 +107,14 @@ class PartBuilder:
                 place, f"expected [start, stop], like [0, 8], but found {content!r:.60}."
             )
         return slice(*content)
+
+    def _members(self, written: dict[str, Any], place: Place) -> list[Any]:
+        """The costs that share a level."""
+        self.file.refuse_unknown_keys(written, ["costs"], place)
+        listed = written.get("costs")
+        if not isinstance(listed, list) or not listed:
+            raise self.file.error(place, "expected a list of costs, like costs: [smoothness].")
+        return [self.build(cost, (*place, "costs", k), COSTS) for k, cost in enumerate(listed)]
 
     def _argument(
         self, factory: Any, parameter: inspect.Parameter | None, value: Any, place: Place

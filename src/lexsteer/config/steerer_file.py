@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, Strict
 
 from lexsteer.config.parts import COSTS, DECODERS, EDITS, RULES, PartBuilder
 from lexsteer.core.objective import Objective
+from lexsteer.settings import MAX_ITERATIONS, MAX_REDRAWS, MAX_ROUNDS
 from lexsteer.steerer import Steerer
 from lexsteer.yaml_files import YamlFile
 
@@ -39,12 +40,14 @@ class _Steerer(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format_version: Literal[1] = 1
-    max_step: Number = Field(gt=0)
+    max_step: Number | None = Field(None, gt=0)
     objectives: list[Any] = Field(min_length=1)
     decoder: Any = None
     edit: Any = None
     rule: Any = None
-    iterations: Annotated[int, Strict()] = Field(15, ge=0)
+    iterations: Annotated[int, Strict()] = Field(15, ge=0, le=MAX_ITERATIONS)
+    rounds: Annotated[int, Strict()] | None = Field(None, ge=1, le=MAX_ROUNDS)
+    redraws: Annotated[int, Strict()] = Field(2, ge=0, le=MAX_REDRAWS)
     max_deviation: Number | None = Field(None, gt=0)
     on_violation: Literal["raise", "hold", "best"] = "raise"
     compile: bool = False

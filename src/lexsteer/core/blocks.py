@@ -1,15 +1,22 @@
 """Refining a large batch in blocks, which fit the cache and run on all cores."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
+from typing import TypeVar
 
 import numpy as np
 import torch
 
-from lexsteer.core.loop import Refined, refine
+from lexsteer.core.arrays import Indices
+from lexsteer.core.loop import refine
 from lexsteer.core.problem import Problem, Setup, Task
+from lexsteer.core.results import Refined
 from lexsteer.core.rule import Rule
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
 
 # Candidates in a block. With fewer, threads would spend their time waiting for each other.
 _LEAST, _MOST = 128, 512
@@ -22,11 +29,24 @@ def refine_in_blocks(setup: Setup, task: Task, rule: Rule, iterations: int) -> t
     def refine_block(block: Task) -> tuple[Refined, int]:
         return refine(Problem(setup, block, steers=iterations > 0), rule, iterations)
 
-    threads = torch.get_num_threads()
-    size = min(max(math.ceil(len(task.candidates) / threads), _LEAST), _MOST)
-    with ThreadPoolExecutor(threads) as pool:
-        parts, counts = zip(*pool.map(refine_block, _split(task, size)), strict=True)
+    blocks = _split(task, _block_size(len(task.candidates)))
+    parts, counts = zip(*_on_all_cores(refine_block, blocks), strict=True)
     return Refined(*map(np.concatenate, zip(*parts, strict=True))), max(counts)
+
+
+def search_in_blocks(search: Callable[[Indices], int], leaders: Indices, plans: int) -> int:
+    """The most that `search` gives for any block of `leaders`, each with so many `plans`."""
+    size = max(_block_size(len(leaders) * plans) // plans, 1)
+    return max(_on_all_cores(search, np.split(leaders, range(size, len(leaders), size))))
+
+
+def _block_size(candidates: int) -> int:
+    return min(max(math.ceil(candidates / torch.get_num_threads()), _LEAST), _MOST)
+
+
+def _on_all_cores(work: Callable[[Block], Result], blocks: list[Block]) -> list[Result]:
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(work, blocks))
 
 
 def _split(task: Task, size: int) -> list[Task]:
@@ -37,13 +57,6 @@ def _split(task: Task, size: int) -> list[Task]:
     blocks = []
     for robot, first in product(range(0, robots, together), range(0, by_robot.shape[1], size)):
         own = slice(robot, robot + together)
-        blocks.append(
-            task._replace(
-                candidates=by_robot[own, first : first + size].reshape(-1, *by_robot.shape[2:]),
-                context=task.context.of_robots(own),
-                limits=task.limits
-                if task.limits is None or len(task.limits) == 1
-                else task.limits[own],
-            )
-        )
+        candidates = by_robot[own, first : first + size].reshape(-1, *by_robot.shape[2:])
+        blocks.append(task.of_robots(own, candidates))
     return blocks

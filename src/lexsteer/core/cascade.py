@@ -15,6 +15,7 @@ class Choice(NamedTuple):
     """The cascade's result for B robots."""
 
     chosen: Indices  # (B,)
+    rows: Indices  # (B,): the same, counted among all robots' candidates
     dropped_at: Indices  # (B, N): the level that dropped each candidate, or L if none did
     satisfied: Flags  # (B, L), of the chosen candidate
     first_miss: Indices  # (B,): its highest missed hard level; L if none, and -1 for a NaN cost
@@ -55,7 +56,8 @@ def select(costs: ArrayT, tolerances: Numbers, *, values: Numbers | None = None)
             f"Every candidate{place} has a NaN cost. Check how the costs are computed."
         )
     no_levels = np.zeros(levels, dtype=bool)
-    order = Order(np.full(levels, -np.inf), margins + no_levels, no_levels, np.arange(0))
+    targets = np.full(levels, -np.inf)
+    order = Order(targets, margins + no_levels, no_levels, np.arange(0), -targets)
     scores = None if values is None else checked_values(values, table.shape[:-1])
     rows = table.reshape(-1, levels)
     choice = choose(order, rows, None, np.zeros(len(rows)), scores, len(rows) // count)
@@ -79,6 +81,7 @@ def choose(
     """
     count, levels = costs.shape
     choice = Choice(
+        np.empty(robots, np.int64),
         np.empty(robots, np.int64),
         np.empty((robots, count // max(robots, 1)), np.int64),
         np.empty((robots, levels), np.bool_),
@@ -111,6 +114,7 @@ def _choose(
     tolerances: Floats,
     hard: Flags,
     chosen: Indices,
+    rows: Indices,
     dropped_at: Indices,
     satisfied: Flags,
     first_miss: Indices,
@@ -131,8 +135,9 @@ def _choose(
             if dropped_at[robot, n] == levels and (best < 0 or key < best_key):
                 best, best_key = n, key
         chosen[robot], first_miss[robot] = max(best, 0), levels if best >= 0 else -1
+        rows[robot] = first + chosen[robot]
         for level in range(levels):
-            cost = costs[first + chosen[robot], level]
+            cost = costs[rows[robot], level]
             satisfied[robot, level] = is_satisfied(cost, targets[level], tolerances[level])
             if hard[level] and not satisfied[robot, level]:
                 first_miss[robot] = min(first_miss[robot], level)

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from lexsteer.core.arrays import Floats, Numbers, to_numpy, to_tensor
+from lexsteer.core.arrays import Floats, Indices, Numbers, to_numpy, to_tensor
 from lexsteer.core.errors import InputError
 
 
@@ -76,7 +76,7 @@ class Context:
     Attributes:
         entries: As given, but with a snapshot in place of each map.
         robots: B, or None if the candidates have no robot axis.
-        own: The robots that are being steered.
+        own: The numbers of the robots that are being steered, or a slice of them.
     """
 
     def __init__(self, entries: Mapping[str, Any] | None, robots: int | None) -> None:
@@ -84,11 +84,12 @@ class Context:
             raise InputError(f"context must be a dict, but is a {type(entries).__name__}.")
         self._snapshots: dict[int, Any] = {}
         self.entries = {key: self.steady(value) for key, value in (entries or {}).items()}
-        self.robots, self.own = robots, slice(0, robots or 1)
+        self.robots = robots
+        self.own: slice | Indices = slice(0, robots or 1)
         self._read: set[str] = set()
         self._absent: dict[str, str] = {}  # who looked for each optional entry in vain
 
-    def of_robots(self, own: slice) -> Context:
+    def of_robots(self, own: slice | Indices) -> Context:
         """The same entries, for some of the robots."""
         other = copy.copy(self)
         other.own, other._read, other._absent = own, set(), {}

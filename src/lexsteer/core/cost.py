@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import torch
@@ -45,6 +45,15 @@ class Ranked(Protocol):
     def cost(self) -> Callable[..., Any]: ...
 
 
+class Blame(NamedTuple):
+    """Where a cost is worst. Whatever is not known is None or empty."""
+
+    row: int | None = None  # of the waypoint that the robot is on its way to, from 0
+    link: str = ""
+    obstacle: str = ""
+    member: str = ""  # of a cost that combines others
+
+
 @dataclass
 class Level:
     """One objective in one call: what its cost reads, and where the results go."""
@@ -59,6 +68,9 @@ class Level:
     costs: Floats  # (M, L), of which this level fills the column `number`
     guides: Floats
     gradients: Floats  # like the output's values
+    # Those `gradients`, and any by the other outputs that its members read
+    by_output: dict[str, Floats] = field(default_factory=dict)
+    members: Sequence[Level] = ()  # one for each member of its cost
     number: int = 0
     is_guided: bool = True
     hard_limit: float | None = None  # above it, the action is not executed
@@ -67,11 +79,18 @@ class Level:
     device: torch.device | None = None
     compile: bool = False
     starts_inside: Floats | None = None  # (M,)
+    worst: Indices | None = None  # (M, 3): a region cost's worst sphere, stretch and obstacle
 
     def note_starts_inside(self) -> Floats:
         """Room `(M, 1)` for a kernel to say by how much the robot's present position misses."""
         self.starts_inside = np.zeros(len(self.costs))
         return self.starts_inside.reshape(-1, 1)
+
+    def name_point(self, number: int) -> str:
+        """How messages refer to one of the points that make up a waypoint; empty if it is alone."""
+        if self.output.body is not None and self.output.body.links:
+            return f"the link {self.output.body.links[number]!r}"
+        return f"point {number} of the body" if len(self.output.shape) == 2 else ""
 
     def new_scratch(self, *leading: int) -> Floats:
         """Room `(1, *leading, R)` for a kernel, with R no less than the rows that it is given."""
@@ -130,12 +149,21 @@ class BaseCost(Part, ABC):
         reads: The decoder's output that it is meant for.
         takes_lead_in: Whether it looks at the point just before its first waypoint.
         has_guide: Whether it is steered by something other than its own gradient.
+        members: The costs that it combines, if any. Each gets a level of its own.
     """
 
     target: float | None = None
     reads = "path"
     takes_lead_in = False
     has_guide = False
+    members: tuple[BaseCost, ...] = ()
+
+    @property
+    def leaves(self) -> tuple[BaseCost, ...]:
+        """The costs that it consists of, at any depth; just itself if it has no members."""
+        if not self.members:
+            return (self,)
+        return tuple(leaf for member in self.members for leaf in member.leaves)
 
     @abstractmethod
     def scorer(self, level: Level) -> Scorer:
@@ -145,9 +173,24 @@ class BaseCost(Part, ABC):
     def __call__(self, path: Array, /, lead_in: Array | None = None, **context: Any) -> Tensor:
         """The cost outside a steerer. Keywords stand for context entries."""
 
+    def blame(self, level: Level, m: int) -> Blame:
+        """Where candidate m's cost was worst when it was last scored, going by its gradient."""
+        points = level.output.shape[0] if len(level.output.shape) == 2 else 1
+        slopes = np.abs(np.nan_to_num(level.gradients[m, 1:]))
+        slopes = slopes.reshape(len(slopes), points, -1).sum(axis=2)
+        if not slopes.any():
+            return Blame()
+        row, point = divmod(int(slopes.argmax()), points)
+        return Blame(row, level.name_point(point))
+
     def check_rank(self, below: Sequence[Ranked]) -> str | None:
         """Why this cost must not outrank one of the objectives `below`; None if it may."""
         return None
+
+
+def leaves_of(cost: Callable[..., Any]) -> tuple[Callable[..., Any], ...]:
+    """As `BaseCost.leaves`, for any cost."""
+    return cost.leaves if isinstance(cost, BaseCost) else (cost,)
 
 
 class KernelCost(BaseCost):

@@ -24,7 +24,7 @@ class Refinement(Generic[ArrayT]):
         costs: `(N, L)`, of `candidates`. NaN for a candidate that is not finite.
         costs_before: The same for the input.
         multipliers: `(N, L)`, the weight of each cost's gradient in the last step that was tried.
-        iterations: How many were run: fewer than allowed once nothing moves, or time runs out.
+        iterations: How many were run, in all rounds together.
         edits: `(N, T, A)`, what the refinement added to each candidate.
         clipped: `(N, A)`, the most that the action limits took off each channel before that.
         starts_inside: `(N, L)`, by how much the robot's present position misses each level. A plan
@@ -59,7 +59,9 @@ class Refinement(Generic[ArrayT]):
         parts: dict[str, Any] = {
             name: rows[robot] for name in names if (rows := getattr(self, name)) is not None
         }
-        return replace(self, **{k: v if v.ndim else v.item() for k, v in parts.items()})
+        return replace(
+            self, **{k: v if getattr(v, "ndim", 1) else v.item() for k, v in parts.items()}
+        )
 
     def __repr__(self) -> str:
         names = " > ".join(objective.name for objective in self.objectives)
@@ -79,6 +81,8 @@ class Decision(Refinement[ArrayT]):
         dropped_at: `(N,)`: the level at which each candidate dropped out, or L if it passed all.
         held: Whether `action` is the stand-still action. A bool, or `(B,)` in a batch.
         moving_costs: `(L,)`, of the best candidate. Where `held`, they say why.
+        cause: If that candidate misses a hard objective: where, and what limited the repair. It is
+            empty otherwise, and a list of B texts in a batch.
     """
 
     action: ArrayT
@@ -87,6 +91,7 @@ class Decision(Refinement[ArrayT]):
     dropped_at: ArrayT
     held: Any
     moving_costs: ArrayT | None = field(default=None, kw_only=True)
+    cause: Any = field(default=None, kw_only=True)
 
     def explain(self) -> str:
         """In a few lines of text: each level's cost, what dropped out, and how the plan changed."""
@@ -98,9 +103,9 @@ class Decision(Refinement[ArrayT]):
     def evidence(self, robot: int) -> Evidence:
         """One robot's part of the decision, in float64 on the host."""
         own = self if self.robots is None else self.for_robot(robot)
-        arrays: list[Any] = [getattr(own, name) for name in Evidence._fields[3:]]
+        arrays: list[Any] = [getattr(own, name) for name in Evidence._fields[4:]]
         arrays = [None if array is None else to_numpy(array) for array in arrays]
-        return Evidence(own.objectives, own.index, own.held, *arrays)
+        return Evidence(own.objectives, own.index, own.held, own.cause or "", *arrays)
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,7 @@ class Body(NamedTuple):
 
     radii: Floats  # (K,)
     arcs: Any = None  # a `geometry.arm.Arcs`, if they do not move straight from row to row
+    links: tuple[str, ...] = ()  # that carry them, if known
 
 
 class Output(NamedTuple):
@@ -96,10 +97,11 @@ class Decoding(ABC):
         """The names of all outputs that objectives could ask for."""
         return self.outputs
 
-    def new_moves(self, outputs: list[str], longest: float) -> Floats:
+    def new_moves(self, outputs: list[str], longest: Floats) -> Floats:
         """Room for `movement`, for guided levels that read `outputs`.
 
-        No row may move further than `longest`. Any after the path's stand for other limits.
+        No row may move further than `longest` `(M,)`, which is filled before the first `movement`.
+        Any after the path's stand for other limits.
         """
         count, *shape = self.outputs["path"].values.shape
         return np.zeros((count, len(outputs), *shape))

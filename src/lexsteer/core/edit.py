@@ -49,6 +49,11 @@ class Subspace(NamedTuple):
     perpendicular: bool = False
     to_fit: Floats | None = None  # (R, R): from a path to what must be added to get its fit
 
+    @property
+    def pins_end(self) -> bool:
+        """Whether the last row cannot move."""
+        return not (self.free[-1] or self.basis[-1:].any())
+
 
 class Edit(ABC):
     """The base of `Smooth`, `Direct` and `Spline`."""
@@ -57,7 +62,7 @@ class Edit(ABC):
     def subspace(self, layout: Layout) -> Subspace:
         """The directions that this edit allows."""
 
-    def freedom(self, layout: Layout, paths: Floats, max_step: float) -> Floats:
+    def freedom(self, layout: Layout, paths: Floats, max_steps: Floats) -> Floats:
         """`(M,)`: a factor on the subspace's `free`, for each of `paths` `(M, 1 + T', W)`."""
         return np.ones(len(paths))
 

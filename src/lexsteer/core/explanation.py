@@ -16,6 +16,7 @@ class Evidence(NamedTuple):
     objectives: Sequence[Objective]
     chosen: int
     held: bool
+    cause: str
     candidates: Floats
     paths: Floats
     paths_before: Floats
@@ -100,7 +101,7 @@ def describe_fault(evidence: Evidence) -> str | None:
     ]
     if not misses:
         return "the best candidate misses a hard objective." if evidence.held else None
-    return f"for the best candidate, {' and '.join(misses)}."
+    return f"for the best candidate, {' and '.join(misses)}. {evidence.cause}".rstrip()
 
 
 def _describe_changes(evidence: Evidence) -> list[str]:

@@ -6,8 +6,9 @@ from lexsteer.core.arrays import Flags, Floats
 from lexsteer.core.cascade import Choice, choose
 from lexsteer.core.decoder import Request
 from lexsteer.core.errors import InputError
-from lexsteer.core.loop import Refined, refine
+from lexsteer.core.loop import refine
 from lexsteer.core.problem import Problem, Setup, Task
+from lexsteer.core.results import Refined
 from lexsteer.core.rule import Rule
 
 
@@ -18,7 +19,7 @@ def hold_unfit(setup: Setup, task: Task, rule: Rule, refined: Refined, choice: C
     robots `(B,)` hold.
     """
     robots, levels = choice.satisfied.shape
-    rows = choice.chosen + choice.dropped_at.shape[1] * np.arange(robots)
+    rows = choice.rows
     chunks = _still_chunks(setup, task, refined.candidates, rows)
     problem = Problem(setup, task._replace(candidates=chunks, is_final=False), steers=False)
     still, _ = refine(problem, rule, 0)

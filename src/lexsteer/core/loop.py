@@ -1,74 +1,40 @@
 """The refinement loop: step, decode, score, check. It is the same for every rule."""
 
-import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices
-from lexsteer.core.decoder import waypoints_of
+from lexsteer.core.budget import Budget
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import lean_kernel
 from lexsteer.core.order import ACCEPTED, FINISHED, UNUSABLE, judge, worth_refining
 from lexsteer.core.problem import Problem
+from lexsteer.core.results import Refined, results_of
 from lexsteer.core.rule import Rule, Search
 from lexsteer.core.steps import Kept, combine, flat
 
 
-class Refined(NamedTuple):
-    """A flat batch of M candidates after refinement. A non-finite one has NaN costs and paths."""
-
-    candidates: Floats  # (M, T, A), already rounded to the input's dtype
-    paths: Floats  # (M, T', ...)
-    paths_before: Floats
-    costs: Floats  # (M, L)
-    costs_before: Floats
-    multipliers: Floats  # (M, L): the weight of each gradient in the last step
-    edits: Floats  # (M, T, A): what the refinement added
-    clipped: Floats  # (M, A): the most that the limits took off each channel before that
-    starts_inside: Floats  # (M, L): how far the robot is within each region now
-    moved: Floats  # (M,): the greatest change of any coordinate of the path
-
-
-class Deadline:
-    """Keeps a call within its time budget. It starts when it is made."""
-
-    def __init__(self, seconds: float) -> None:
-        self._last = time.perf_counter()
-        self._end, self._longest = self._last + seconds, 0.0
-        self.has_refused = False
-
-    def allows_another(self) -> bool:
-        """Whether one more iteration fits, and the selection after it. Ask once before each."""
-        now = time.perf_counter()
-        self._longest, self._last = max(self._longest, now - self._last), now
-        self.has_refused = now + 2 * self._longest >= self._end
-        return not self.has_refused
-
-
 def refine(
-    problem: Problem, rule: Rule, iterations: int, deadline: Deadline | None = None
+    problem: Problem, rule: Rule, iterations: int, budget: Budget | None = None
 ) -> tuple[Refined, int]:
     """Refine the problem's candidates. How many of the `iterations` were needed comes second."""
     if not iterations:
-        return _results(problem, problem.kept(), np.zeros(problem.point.costs.shape)), 0
-    descent, used = _Descent(problem, rule), 0
+        return results_of(problem, problem.start.copy(), np.zeros(problem.point.costs.shape)), 0
+    order = problem.setup.order
+    live = worth_refining(
+        problem.point.costs, order.targets, order.tolerances, order.guided, rule.checks_order
+    )
+    descent = Descent(problem, rule, live)
     if problem.subspace.to_fit is not None:
         descent.try_the_fit()
-    while used < iterations and len(descent.search.live):
-        if deadline is not None and not deadline.allows_another():
-            break
-        if used == iterations - 1:
-            problem.drop_gradients()
-        if not descent.step():
-            break
-        used += 1
-    return _results(problem, descent.best, descent.multipliers), used
+    used = descent.run(iterations, budget, 0, is_last=True)
+    return results_of(problem, descent.best, descent.multipliers), used
 
 
 def rehearse(problem: Problem, rule: Rule) -> None:
     """Run every kernel of an iteration once, whether or not any candidate needs an edit."""
-    descent = _Descent(problem, rule)
+    descent = Descent(problem, rule, problem.everyone.copy())
     descent.step()
     descent.search.live = problem.everyone[:1].copy()
     descent.try_offsets()
@@ -76,18 +42,22 @@ def rehearse(problem: Problem, rule: Rule) -> None:
     descent.step()
 
 
-class _Descent:
-    """One run of a rule, from the start to each candidate's best point."""
+class Descent:
+    """One run of a rule on the `live` candidates.
 
-    def __init__(self, problem: Problem, rule: Rule) -> None:
+    Attributes:
+        best: Each candidate's last trial that passed the order check, or else its start.
+        multipliers: `(M, L)`, of the last step.
+    """
+
+    def __init__(self, problem: Problem, rule: Rule, live: Indices) -> None:
         self.problem, self.rule, start, stepper = problem, rule, problem.start, problem.stepper
         self.multipliers = np.zeros(start.costs.shape)
         order, point = problem.setup.order, problem.point
         limits = (order.targets, order.tolerances, order.guided, rule.checks_order)
-        live = worth_refining(point.costs, *limits)
-        problem.find_directions(live)
-        self._has_tried = False
-        count, self.best = len(point.costs), problem.kept()
+        self._has_begun = False
+        count = len(point.costs)
+        self.best: Kept = start.copy()
         self.search = search = Search(
             order,
             live,
@@ -97,7 +67,6 @@ class _Descent:
             problem.setup.has_guide,
             verdicts=np.zeros(count, np.int64),
         )
-        rule.begin(search)
 
         # The kernels' arguments stay the same arrays throughout, so they are gathered once.
         by_level = (count, len(order.guided), -1)
@@ -115,12 +84,33 @@ class _Descent:
         plans = (point.actions, point.path, self.best.actions, self.best.path)
         self._judging: tuple[Any, ...] = (*costs, *limits, search.verdicts, *map(flat, plans))
 
+    def run(
+        self, iterations: int, budget: Budget | None, used: int, *, is_last: bool = False
+    ) -> int:
+        """Take up to `iterations` steps, and count them on from `used`.
+
+        `is_last` says that nobody will need the problem's gradients after that.
+        """
+        end = used + iterations
+        while used < end and len(self.search.live):
+            if budget is not None and not budget.allows_another(used):
+                break
+            if is_last and used == end - 1:
+                self.problem.drop_gradients()
+            if not self.step():
+                break
+            used += 1
+        return used
+
     def step(self) -> bool:
         """Try the step that the rule proposes. Returns whether any candidate moved."""
         search = self.search
-        if self._has_tried:  # Nobody needs the directions at a last trial.
-            self.problem.find_directions(search.live)
+        self.problem.find_directions(search.live)
+        if self._has_begun:
             self.rule.learn(search)
+        else:
+            self.rule.begin(search)
+            self._has_begun = True
         weights = np.ascontiguousarray(self.rule.weights(search), dtype=np.float64)
         if weights.shape != search.point.turn.shape:
             raise InputError(
@@ -148,7 +138,6 @@ class _Descent:
         problem.score(live)
         if out_of_bounds is not None:
             search.point.costs[out_of_bounds] = np.nan
-        self._has_tried = True
         remaining, has_unusable = _judge_and_keep(live, *self._judging)
         search.live = live = live[:remaining]
         if has_unusable:
@@ -196,67 +185,3 @@ def _judge_and_keep(
             live[count] = m
             count += 1
     return count, has_unusable
-
-
-def _results(problem: Problem, best: Kept, multipliers: Floats) -> Refined:
-    start, proposed, decoding = problem.start, problem.task.candidates, problem.decoding
-    refined = Refined(
-        proposed.copy(),
-        waypoints_of(problem.path, best.path),
-        waypoints_of(problem.path, start.path),
-        best.costs,
-        start.costs,
-        multipliers,
-        np.zeros(proposed.shape),
-        np.zeros(proposed.shape[::2]),
-        np.zeros(start.costs.shape),
-        np.zeros(len(proposed)),
-    )
-    _write_changes(
-        problem.rounded_start,
-        problem.stepper.rounded(best.actions),
-        decoding.rows.start,
-        decoding.channels,
-        flat(start.path),
-        flat(best.path),
-        *(refined.candidates, refined.edits, refined.clipped, refined.moved),
-    )
-    for level in problem.levels:
-        if level.starts_inside is not None:
-            refined.starts_inside[:, level.number] = level.starts_inside
-    if problem.broken is not None:
-        for array in refined:
-            array[problem.broken] = np.nan
-        refined.candidates[problem.broken] = proposed[problem.broken]
-    return refined
-
-
-@lean_kernel
-def _write_changes(
-    start: Floats,
-    result: Floats,
-    first_row: int,
-    channels: Indices,
-    path_before: Floats,
-    path: Floats,
-    candidates: Floats,
-    edits: Floats,
-    clipped: Floats,
-    moved: Floats,
-) -> None:
-    """Put the `result` for what the decoder reads into the `candidates`, and say what changed."""
-    for m in range(len(start)):
-        for column, channel in enumerate(channels):
-            most = 0.0
-            for row in range(start.shape[1]):
-                own = (np.uint64(m), np.uint64(first_row + row), np.uint64(channel))
-                most = max(most, abs(start[m, row, column] - candidates[own]))
-                candidates[own], edits[own] = (
-                    result[m, row, column],
-                    result[m, row, column] - start[m, row, column],
-                )
-            clipped[m, channel] = most
-        most = 0.0
-        for index in range(path.shape[1]):
-            most = max(most, abs(path[m, index] - path_before[m, index]))
-        moved[m] = most

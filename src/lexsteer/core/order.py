@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lexsteer.core.arrays import Flags, Floats, Indices
-from lexsteer.core.kernels import inline, inner, kernel
+from lexsteer.core.kernels import inline, inner, kernel, lean_kernel, share_of
 from lexsteer.core.objective import Objective
 
 # What the check says of a trial. The last two make it the candidate's result.
@@ -20,6 +20,7 @@ class Order(NamedTuple):
     tolerances: Floats
     hard: Flags
     guided: Indices  # (G,): the levels that steer
+    missed_above: Floats  # infinite for a level that does not steer, or has no target
 
     @classmethod
     def of(cls, objectives: Sequence[Objective]) -> "Order":
@@ -28,7 +29,19 @@ class Order(NamedTuple):
             np.array([item.tolerance for item in objectives]),
             np.array([bool(item.hard) for item in objectives]),
             np.flatnonzero([item.guide for item in objectives]),
+            np.array(
+                [
+                    item.target + item.tolerance
+                    if item.guide and item.target is not None
+                    else np.inf
+                    for item in objectives
+                ]
+            ),
         )
+
+    def misses(self, costs: Floats) -> Flags:
+        """Which of `costs` `(..., L)` miss a guided level."""
+        return costs > self.missed_above
 
 
 @inline
@@ -96,6 +109,35 @@ def judge(
         for level in guided:
             if costs[m, level] > targets[level]:
                 verdicts[m] = ACCEPTED
+
+
+@lean_kernel
+def gains_on(
+    leaders: Floats,
+    is_mended: Flags,
+    costs: Floats,
+    targets: Floats,
+    tolerances: Floats,
+    missed_above: Floats,
+    gains: Flags,
+) -> None:
+    """Which plans, whose `costs` are `(M, L)`, may replace their robot's among `leaders` `(B, L)`.
+
+    Such a plan mends a missed level, or lowers it by more than its tolerance, and harms none above.
+    If the leader `is_mended`, it is enough to harm none at all.
+    """
+    for m in range(len(costs)):
+        robot = share_of(m, len(costs), len(leaders))
+        gains[m] = is_mended[robot]
+        for level in range(len(targets)):
+            before, after = leaders[robot, level], costs[m, level]
+            if not after <= _ceiling(before, targets[level], tolerances[level]):
+                gains[m] = False
+                break
+            has_fallen = after <= missed_above[level] or after < before - tolerances[level]
+            if before > missed_above[level] and has_fallen:
+                gains[m] = True
+                break
 
 
 @inline

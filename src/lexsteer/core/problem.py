@@ -16,7 +16,8 @@ from lexsteer.core.functions import TorchScorer
 from lexsteer.core.objective import Objective
 from lexsteer.core.order import Order
 from lexsteer.core.rule import Point
-from lexsteer.core.steps import Kept, Stepper, flat
+from lexsteer.core.step_size import steps_from_size
+from lexsteer.core.steps import Kept, Stepper, flat, furthest_of
 
 
 class Setup(NamedTuple):
@@ -24,11 +25,12 @@ class Setup(NamedTuple):
 
     objectives: Sequence[Objective]
     costs: Sequence[BaseCost]
+    reads: frozenset[str]  # the decoder's outputs that they ask for
     order: Order
     has_guide: Flags  # (G,)
     decoder: Decoder
     edit: Edit
-    max_step: float
+    max_step: float | None
     max_deviation: float | None
     must_hold: bool
     compile: bool
@@ -44,6 +46,13 @@ class Task(NamedTuple):
     frozen_rows: int = 0
     limits: Floats | None = None  # (robots or 1, 2, A): where edits must stay
     is_final: bool = True
+
+    def of_robots(self, own: slice | Indices, candidates: Floats) -> "Task":
+        """The task of some of the robots, with other `candidates`."""
+        limits = self.limits if self.limits is None or len(self.limits) == 1 else self.limits[own]
+        return self._replace(
+            candidates=candidates, context=self.context.of_robots(own), limits=limits
+        )
 
 
 class Problem:
@@ -62,9 +71,10 @@ class Problem:
 
     def __init__(self, setup: Setup, task: Task, *, steers: bool) -> None:
         self.setup, self.task, count = setup, task, len(task.candidates)
-        wanted = {objective.on for objective in setup.objectives}
         options = (setup.must_hold, task.is_final, task.kind.device, setup.compile)
-        self.decoding = setup.decoder.bind(Request(task.candidates, task.context, wanted, *options))
+        self.decoding = setup.decoder.bind(
+            Request(task.candidates, task.context, setup.reads, *options)
+        )
         self.everyone, self.broken = np.arange(count), None
         if np.count_nonzero(is_finite := np.isfinite(task.candidates)) < is_finite.size:
             self.broken = ~is_finite.all(axis=(1, 2))
@@ -72,7 +82,6 @@ class Problem:
             self.decoding,
             task.kind.dtype,
             task.limits,
-            setup.max_step,
             setup.max_deviation,
             is_finite=self.broken is None,
         )
@@ -80,9 +89,13 @@ class Problem:
         self._clock = Clock(setup.decoder, task.context, self.path)
 
         guided = setup.order.guided.tolist() if steers else []
-        reads = [self._output_name(objective) for objective in setup.objectives]
-        self._lay_out_edit([reads[level] for level in guided])
-        self.levels = [self._level(number, name, guided) for number, name in enumerate(reads)]
+        self._lay_out_edit([self._output_name(setup.objectives[k], setup.costs[k]) for k in guided])
+        # An edit that shapes the path takes the costs' gradients as they are.
+        direct = dict(zip(guided, self._gradients, strict=True)) if self.subspace.on_path else {}
+        self.levels = [
+            self._level(number, cost, direct.get(number), number in guided)
+            for number, cost in enumerate(setup.costs)
+        ]
         self._scorers = [
             cost.scorer(level) for cost, level in zip(setup.costs, self.levels, strict=True)
         ]
@@ -91,20 +104,20 @@ class Problem:
             self._scorers = [each for each in self._scorers if not isinstance(each, TorchScorer)]
             self._scorers[:0] = [TorchScorer.joining(own)] if own else []
         task.context.refuse_unread(needs_pose=self.decoding.needs_pose)
-        # Unless the edit shapes the path, gradients must first go back through the decoder.
+        # For any other, they must first go back through the decoder.
         self._pulled = [
-            (reads[level], self.levels[level].gradients, self._gradients[row])
+            (name, gradients, self._gradients[row], index > 0)
             for row, level in enumerate(() if self.subspace.on_path else guided)
+            for index, (name, gradients) in enumerate(self.levels[level].by_output.items())
         ]
 
         self.score(self.everyone)
         if self.broken is not None:
             self.point.costs[self.broken] = np.nan
-        self.start, self.rounded_start = self.kept(), self.decoding.actions.copy()
-
-    def kept(self) -> Kept:
-        """A copy of the candidates as they are now."""
-        return Kept(self.point.actions.copy(), self.point.path.copy(), self.point.costs.copy())
+        self.start = Kept(*self.point[:3]).copy()
+        self.rounded_start = self.decoding.actions.copy()
+        if guided:
+            self._size_steps([self.levels[level] for level in guided])
 
     def score(self, live: Indices) -> None:
         """Work out the costs of what was decoded, and their gradients."""
@@ -119,13 +132,43 @@ class Problem:
 
     def find_directions(self, live: Indices) -> None:
         """Turn the gradients into the directions that the edit allows."""
-        for name, gradient, into in self._pulled:
-            self.decoding.pull_back(live, name, gradient, into)
+        for name, gradients, into, is_further in self._pulled:
+            earlier = into[live] if is_further else None
+            self.decoding.pull_back(live, name, gradients, into)
+            if earlier is not None:
+                into[live] += earlier
         if self._blocking:
             block_at_limits(live, *self._blocking)
+        self._restrict(live)
+
+    def aim(self, live: Indices, moves: Floats, lengths: Floats) -> None:
+        """Set `offsets` to edits that move the path much as `moves` `(M, 1 + T', W)` do.
+
+        Each moves its furthest waypoint by its entry in `lengths`. They are found as a gradient's
+        direction is, so they keep the edit's pins, and leave alone what does not move the path.
+        """
+        self._gradients[:], self._blocked[:] = 0.0, False
+        if self.subspace.on_path:
+            self._gradients[0] = moves
+        else:
+            # Rows that are changes get summed twice: on the way back, and then by the decoder.
+            if self.decoding.is_relative:
+                moves = -np.diff(moves, n=2, axis=1, prepend=0.0, append=moves[:, -1:])
+            self.decoding.pull_back(live, "path", moves, self._gradients[0])
+        self._restrict(live)
+        furthest = furthest_of(self.point.moves[:, 0], self.stepper.dimensions)
+        factors = lengths / np.where(furthest > 0, furthest, np.inf)
+        np.multiply(factors[:, None, None], self.point.directions[:, 0], out=self.offsets)
+
+    def _restrict(self, live: Indices) -> None:
         find_directions(live, *self._directing)
         if self._pulled:
             self.decoding.movement(live, self.point.directions, self.point.moves)
+
+    def _size_steps(self, guided: list[Level]) -> None:
+        stepper, max_step = self.stepper, self.setup.max_step
+        stepper.size_steps(max_step or steps_from_size(self.path, stepper.dimensions, guided))
+        self._freedom[:] = self.setup.edit.freedom(self.layout, self.path.values, stepper.max_steps)
 
     def _lay_out_edit(self, guided_outputs: list[str]) -> None:
         """Make room for gradients and directions, and gather the arguments of their kernels."""
@@ -133,8 +176,8 @@ class Problem:
         (count, rows, _), levels = decoding.actions.shape, len(guided_outputs)
         frozen = min(max(self.task.frozen_rows - decoding.rows.start, 0), rows)
         dimensions = stepper.dimensions if decoding.is_invertible else None
-        layout = Layout(rows, frozen, dimensions, path.knows_present, decoding.is_relative)
-        self.subspace = edit = self.setup.edit.subspace(layout)
+        self.layout = Layout(rows, frozen, dimensions, path.knows_present, decoding.is_relative)
+        self.subspace = edit = self.setup.edit.subspace(self.layout)
         shape = (path.values if edit.on_path else decoding.actions).shape[1:]
 
         self.offsets = np.zeros((count, *shape))
@@ -154,6 +197,7 @@ class Problem:
             self._gradients.reshape(levels, count, size),
             np.zeros((count, (size + 1) * is_blocking), np.bool_),
         )
+        self._blocked, self._freedom = blocked, np.empty(count)
         limits = (flat(stepper.actions), stepper.bounds)
         self._blocking = (
             (gradients, *limits, costs, order.targets, order.guided, blocked) if is_blocking else ()
@@ -163,7 +207,7 @@ class Problem:
             flat(path.values),
             int(not path.knows_present),
             edit.free.repeat(shape[1]),
-            self.setup.edit.freedom(layout, path.values, self.setup.max_step),
+            self._freedom,
             edit.pieces,
             edit.basis,
             edit.perpendicular,
@@ -175,15 +219,19 @@ class Problem:
             turn,
         )
 
-    def _output_name(self, objective: Objective) -> str:
-        if objective.on in self.decoding.outputs:
-            return objective.on
-        if objective.on != "body":
-            checks.one_of(objective.on, f"{objective.label}: `on`", self.decoding.offered)
+    def _output_name(self, objective: Objective, cost: BaseCost) -> str:
+        on = objective.on or cost.leaves[0].reads
+        if on in self.decoding.outputs:
+            return on
+        if on != "body":
+            checks.one_of(on, f"{objective.label}: `on`", self.decoding.offered)
         return "path"
 
-    def _level(self, number: int, name: str, guided: list[int]) -> Level:
-        objective, output = self.setup.objectives[number], self.decoding.outputs[name]
+    def _level(self, number: int, cost: BaseCost, gradients: Floats | None, guides: bool) -> Level:
+        """The level of objective `number`, for its `cost` or for one that is a member of that."""
+        objective = self.setup.objectives[number]
+        name = self._output_name(objective, cost)
+        output = self.decoding.outputs[name]
         horizon = output.values.shape[1] - 1
         first, last, _ = (objective.steps or slice(None)).indices(horizon)
         if first >= last:
@@ -191,7 +239,11 @@ class Problem:
                 f"{objective.label}: steps={objective.steps} leaves none of the {horizon} "
                 "waypoints. Choose a slice within the horizon."
             )
-        is_direct = number in guided and self.subspace.on_path
+        gradients = np.zeros(output.values.shape) if gradients is None else gradients
+        members, by_output = [], {name: gradients}
+        for member in cost.members:
+            members.append(self._level(number, member, None, guides))
+            by_output = {k: np.zeros_like(v) for k, v in members[-1].by_output.items()} | by_output
         target = -np.inf if objective.target is None else objective.target
         return Level(
             objective.label,
@@ -203,11 +255,11 @@ class Problem:
             target=target,
             costs=self.point.costs,
             guides=self.point.guides,
-            gradients=self._gradients[guided.index(number)]
-            if is_direct
-            else np.zeros(output.values.shape),
+            gradients=gradients,
+            by_output=by_output,
+            members=members,
             number=number,
-            is_guided=number in guided,
+            is_guided=guides,
             hard_limit=target + objective.tolerance if objective.hard else None,
             stands_until=self._clock.stands_until if last == horizon else None,
             speed=self._clock.speed if output is self.path else None,

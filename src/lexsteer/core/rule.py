@@ -28,7 +28,7 @@ class Search:
     Attributes:
         live: The candidates that are still being refined. Other rows mean nothing.
         point: The last trial, from which the next step sets out, whatever its verdict.
-        longest: How far one step may move a waypoint.
+        longest: `(M,)`: how far one step may move a waypoint.
         dimensions: How many numbers of `point.moves` make one waypoint.
         has_guide: `(G,)`: whether a level is steered by something other than its own gradient.
         verdicts: `(M,)`: what the order check said of the trial; see `core.order`.
@@ -38,7 +38,7 @@ class Search:
     order: Order
     live: Indices
     point: Point
-    longest: float
+    longest: Floats
     dimensions: int
     has_guide: Flags
     verdicts: Indices
@@ -50,6 +50,8 @@ class Rule(ABC):
 
     checks_order: ClassVar[bool] = True
     """Whether only trials that pass the order check count. The baselines keep every step."""
+    rounds: ClassVar[int] = 8
+    """The most rounds, unless the steerer says. The baselines are plain descent."""
 
     def check(self, guided_names: list[str]) -> None:  # noqa: B027
         """Refuse settings that do not fit the guided objectives."""

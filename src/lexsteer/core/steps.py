@@ -29,6 +29,10 @@ class Kept(NamedTuple):
     path: Floats
     costs: Floats
 
+    def copy(self) -> "Kept":
+        """The same numbers, in arrays of their own."""
+        return Kept(self.actions.copy(), self.path.copy(), self.costs.copy())
+
 
 class Stepper:
     """Holds the actions that a decoder reads, and decodes them after every change.
@@ -41,7 +45,8 @@ class Stepper:
     Attributes:
         actions: `(M, T', A')`, within the decoder's limits, but not rounded.
         bounds: `(robots or 1, 2, T' A')`: no edit goes beyond these.
-        longest: How far a step should aim to move its furthest waypoint.
+        max_steps: `(M,)`: how far a step may move a waypoint, once `size_steps` has been called.
+        longest: `(M,)`: how far it should aim to.
         dimensions: Of one waypoint.
     """
 
@@ -50,12 +55,11 @@ class Stepper:
         decoding: Decoding,
         dtype: torch.dtype,
         limits: Floats | None,
-        max_step: float,
         max_deviation: float | None,
         *,
         is_finite: bool,
     ) -> None:
-        self._decoding, self._max_step, self._max_deviation = decoding, max_step, max_deviation
+        self._decoding = decoding
         self.actions = actions = decoding.actions.copy()
         if not is_finite:
             actions[~np.isfinite(actions)] = 0.0
@@ -69,13 +73,28 @@ class Stepper:
         if decoding.bounds is not None:
             by_robot = actions.reshape(len(decoding.bounds), -1, channels)
             by_robot.clip(decoding.bounds[:, :1], decoding.bounds[:, 1:], out=by_robot)
-        self.longest = max_step * (1 if decoding.is_invertible else _CURVED_AIM)
+        self.max_steps, self.longest = np.empty(count), np.empty(count)
+        self._reach = None if max_deviation is None else np.full(count, max_deviation)
 
         self._flat, self._offsets = flat(actions), np.empty(actions.shape)
         self._rounding = (self._flat, self.bounds, self._epsilon, tiny, flat(decoding.actions))
         self.decode(np.arange(count))
         path = decoding.outputs["path"]
         self._path, self.dimensions = flat(path.values), path.shape[-1] if path.shape else 1
+
+    def size_steps(self, max_steps: Floats | float) -> None:
+        """Say how far a step may move a waypoint: one number, or one for each candidate."""
+        self.max_steps[:] = max_steps
+        self.longest[:] = max_steps * (1 if self._decoding.is_invertible else _CURVED_AIM)
+
+    def fence_in(self, iterations: int) -> Floats:
+        """Keep waypoints within reach of their start from now on, and return that reach `(M,)`.
+
+        It is `max_deviation`, or else as far as so many steps lead.
+        """
+        if self._reach is None:
+            self._reach = iterations * self.max_steps
+        return self._reach
 
     def decode(self, live: Indices) -> None:
         """Decode the actions as they would be returned: within the limits, and rounded."""
@@ -94,12 +113,12 @@ class Stepper:
     ) -> Indices | None:
         """Add `offsets` and decode. Returns the candidates, if any, that break a limit even so."""
         fences = []
-        if self._max_deviation is not None:
-            fences.append((flat(start.path), flat(start.actions), self._max_deviation, 1.0))
+        if self._reach is not None:
+            fences.append((flat(start.path), flat(start.actions), self._reach, 1.0))
         # A linear decoder moves the path just as planned, unless a limit cuts the step.
         if is_step and (self.is_limited or not self._decoding.is_invertible):
             fences.append(
-                (self._path.copy(), self._flat.copy(), self._max_step, 1 + 1e3 * self._epsilon)
+                (self._path.copy(), self._flat.copy(), self.max_steps, 1 + 1e3 * self._epsilon)
             )
         if on_path:
             self._decoding.to_actions(live, offsets, self._offsets)
@@ -108,19 +127,20 @@ class Stepper:
         return self._keep_within(live, fences) if fences else None
 
     def _keep_within(
-        self, live: Indices, fences: list[tuple[Floats, Floats, float, float]]
+        self, live: Indices, fences: list[tuple[Floats, Floats, Floats, float]]
     ) -> Indices | None:
         """A fence is a path, its actions, how far from it a waypoint may be, and some slack."""
         for caution in _SHORTENINGS:
-            for path, actions, limit, slack in fences:
+            for path, actions, limits, slack in fences:
                 far = _draw_back(
                     live,
                     self._path,
                     path,
                     actions,
                     self.dimensions,
-                    limit * slack,
-                    limit * caution,
+                    limits,
+                    slack,
+                    caution,
                     self._flat,
                 )
                 if len(far):
@@ -134,6 +154,13 @@ class Stepper:
 def flat(array: Floats) -> Floats:
     """A view with each candidate's numbers as one axis."""
     return array.reshape(len(array), -1)
+
+
+def furthest_of(moves: Floats, dimensions: int) -> Floats:
+    """`(M,)`: the length of the longest waypoint in each of `moves` `(M, ...)`."""
+    points = moves.reshape(len(moves), -1, dimensions)
+    lengths: Floats = np.sqrt(np.einsum("mpd,mpd->mp", points, points).max(axis=1))
+    return lengths
 
 
 def _bounds_of(decoding: Decoding, limits: Floats | None, greatest: float) -> Floats:
@@ -187,7 +214,7 @@ def combine(
     directions: Floats,
     moves: Floats,
     dimensions: int,
-    longest: float,
+    longest: Floats,
     guided: Indices,
     offsets: Floats,
     multipliers: Floats,
@@ -203,12 +230,12 @@ def combine(
         size = 0.0
         for level in range(len(guided)):
             size += abs(weights[m, level])
-        if not 0 < size < np.inf:
+        if not (0 < size < np.inf and longest[m] > 0):
             continue
         live[count] = m
         count += 1
         _weighted_sum(weights[m], 1.0, moves[m], move)
-        share = min(longest / furthest(move, dimensions), 1.0)
+        share = min(longest[m] / furthest(move, dimensions), 1.0)
         _weighted_sum(weights[m], -share, directions[m], offsets[m])
         for level in range(len(guided)):
             multipliers[m, guided[level]] = weights[m, level]
@@ -272,20 +299,22 @@ def _draw_back(
     anchor_paths: Floats,
     anchor_actions: Floats,
     dimensions: int,
-    limit: float,
-    aim: float,
+    limits: Floats,
+    slack: float,
+    caution: float,
     actions: Floats,
 ) -> Indices:
-    """The candidates that have a waypoint further than `limit` from the anchor's.
+    """The candidates that have a waypoint further than `slack` times their limit from the anchor's.
 
-    Their `actions` are drawn back towards it, far enough to leave `aim` if the decoder is linear.
+    Their `actions` are drawn back towards it: to `caution` times that, if the decoder is linear.
     """
     move, drawn, count = np.empty(paths.shape[1]), np.empty(len(live), np.int64), 0
     for m in live:
         for index in range(len(move)):
             move[index] = paths[m, index] - anchor_paths[m, index]
         distance = furthest(move, dimensions)
-        if distance > limit:
+        if distance > slack * limits[m]:
+            aim = caution * limits[m]
             drawn[count] = m
             count += 1
             for index in range(actions.shape[1]):

@@ -1,6 +1,7 @@
 """Ready costs, in workspace units. Any numeric argument may be an `ls.FromContext`."""
 
 from lexsteer.costs.clearance import Clearance, KeepIn, KeepOut
+from lexsteer.costs.combined import Sum, Worst
 from lexsteer.costs.coverage import DistanceOn
 from lexsteer.costs.footprint import FootprintRisk
 from lexsteer.costs.functions import Cost, Function, GuidedCost, joint_guide
@@ -29,6 +30,8 @@ __all__ = [
     "Smoothness",
     "SpeedLimit",
     "SpeedLimitNear",
+    "Sum",
     "Upright",
+    "Worst",
     "joint_guide",
 ]

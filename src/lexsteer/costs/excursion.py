@@ -99,7 +99,9 @@ def excursion(
                     furthest = max(furthest, cost)
                     if is_leaving:
                         cost, need = while_leaving(cost, radius + gap, at_start, allowed)
-                    worst = max(worst, cost)
+                    if cost > worst:
+                        worst = cost
+                        last_worst[0], last_worst[1], last_worst[2] = sphere, stretch, nearest
                     if need > to_mend[sphere, stretch]:
                         to_mend[sphere, stretch] = need
                         find_normal(parts, cells, frame, nearest, tail, probe)

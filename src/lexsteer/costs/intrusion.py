@@ -157,7 +157,8 @@ def intrusion(
                         depth, along = box_detour(obstacle, probe, -gap, along)
                         need += depth + gap
                     if cost > worst:
-                        worst, last_worst[0] = cost, sphere
+                        worst = cost
+                        last_worst[0], last_worst[1], last_worst[2] = sphere, stretch, number
                     if need > to_mend[sphere, stretch]:
                         to_mend[sphere, stretch] = need
                         note_way(ways[sphere, stretch], (part + along) / parts, probe, -1.0)

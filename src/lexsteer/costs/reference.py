@@ -7,7 +7,7 @@ import numpy as np
 
 from lexsteer.core.arrays import Floats, Record
 from lexsteer.core.context import Argument, FromContext
-from lexsteer.core.cost import KernelCost, Level, Ranked, Score
+from lexsteer.core.cost import KernelCost, Level, Ranked, Score, leaves_of
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import inner
 from lexsteer.costs.clearance import Clearance, KeepIn
@@ -62,7 +62,10 @@ class Consistency(KernelCost):
 
     def check_rank(self, below: Sequence[Ranked]) -> str | None:
         for objective in below:
-            if objective.hard or isinstance(objective.cost, Clearance | KeepIn | FootprintRisk):
+            costs = leaves_of(objective.cost)
+            if objective.hard or any(
+                isinstance(c, Clearance | KeepIn | FootprintRisk) for c in costs
+            ):
                 return f"would keep the previous plan at the expense of {objective.name!r}"
         return None
 

@@ -9,7 +9,7 @@ import numpy as np
 from lexsteer.core import checks
 from lexsteer.core.arrays import Flags, Floats, Records
 from lexsteer.core.context import Argument, Context, FromContext
-from lexsteer.core.cost import KernelCost, Level
+from lexsteer.core.cost import Blame, KernelCost, Level
 from lexsteer.core.errors import InputError
 from lexsteer.core.part import refuse_non_finite
 from lexsteer.costs.maps import check_map, grid_of
@@ -140,6 +140,24 @@ class RegionCost(KernelCost):
             return Obstacles(table, None, None)
         recipe = methodcaller("region", as_obstacles=self.reads_obstacles)
         return Obstacles(table, *grid_of(self.map, _MAPS, recipe, level, dimensions))
+
+    def blame(self, level: Level, m: int) -> Blame:
+        assert level.worst is not None
+        if level.costs[m, level.number] <= 0:  # Nothing is touched, so nothing was noted.
+            return super().blame(level, m)
+        sphere, stretch, number = level.worst[m].tolist()
+        row = min(level.first + stretch, level.last - 1) - 1
+        return Blame(row, level.name_point(sphere), self._name_obstacle(level, number))
+
+    def _name_obstacle(self, level: Level, number: int) -> str:
+        if number < (first := int(self.map is not None)):
+            return "the map" if number == 0 else ""
+        for kind in self._kinds:
+            count = self._rows_of(kind, level.context, level.owner, None).rows.shape[1]
+            if number < first + count:
+                return f"{kind.name}[{number - first}]"
+            first += count
+        return ""
 
     def known_shapes(self, context: Context, robot: int) -> Iterator[tuple[Shape, Floats]]:
         """Each kind of shape that `context` gives, with one robot's rows that count."""

@@ -30,7 +30,7 @@ class Tracks(NamedTuple):
     settings: Records
     radii: Floats  # (K,)
     starts_inside: Floats  # (1,)
-    last_worst: Indices  # (1,): for each candidate, the sphere that was worst before
+    last_worst: Indices  # (3,): each candidate's worst sphere, stretch and obstacle
     corners: Floats  # (2, K D): the least and the greatest of each sphere's coordinates
     track: Records  # (S + 1,) and two more, for a piece of one stretch
     probe: Records
@@ -70,7 +70,7 @@ class Tracks(NamedTuple):
         ways = np.empty(shape, record_type(dimensions, "slope", "along by_time"))
         probe = np.zeros(1, probe_type(dimensions))
         # The tip comes last, and is the likeliest.
-        last_worst = np.full((len(level.costs), 1), radii.shape[1] - 1)
+        level.worst = last_worst = np.full((len(level.costs), 3), radii.shape[1] - 1)
         corners = np.empty((1, 2, radii.shape[1] * dimensions))
         return cls(
             settings,

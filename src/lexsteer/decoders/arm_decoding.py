@@ -21,6 +21,7 @@ class Points(NamedTuple):
     spheres: Records  # (K,)
     levers: Floats  # (K, J)
     shape: tuple[int, ...]
+    links: tuple[str, ...] = ()  # that carry the spheres
     weight: float = 1.0  # 0 for directions, which only turn
 
 
@@ -45,8 +46,11 @@ class Model(NamedTuple):
         body, axes = arm.spheres([*rows, (tip, np.zeros(4))]), arm.spheres([(tip, np.zeros(4))] * 3)
         axes["centre"] = arm.place(tip)[1][:3, :3].T
         tables = {"path": body[-1:]} | ({"spheres": body[:-1], "body": body} if rows else {})
+        links = (*(link for link, _ in rows), tip)
         points = {
-            name: Points(table, arm.levers(table), (3,) if name == "path" else (len(table), 3))
+            name: Points(table, arm.levers(table), (3,), (tip,))
+            if name == "path"
+            else Points(table, arm.levers(table), (len(table), 3), links[: len(table)])
             for name, table in tables.items()
         }
         turns = np.tile(arm.turning(axes[0]["carrier"]), (3, 1))
@@ -148,7 +152,7 @@ class ArmDecoding(Decoding):
 
     def pull_back(self, live: Indices, name: str, gradient: Floats, into: Floats) -> None:
         if name != "joints":
-            (spheres, _, _, weight), values = self._model.points[name], self.outputs[name].values
+            (spheres, *_, weight), values = self._model.points[name], self.outputs[name].values
             if not weight:
                 values, gradient = _transposed(values), _transposed(gradient)
             model = self._model
@@ -158,11 +162,11 @@ class ArmDecoding(Decoding):
             gradient = self._by_joints
         write_channels(live, gradient, True, into, *self._free_channels)
 
-    def new_moves(self, outputs: list[str], longest: float) -> Floats:
+    def new_moves(self, outputs: list[str], longest: Floats) -> Floats:
         count, rows, joints = self._joints.shape
         self._changes = np.zeros((count, len(outputs), rows, joints))
         # max_step alone cannot bound a wrist's roll, so each joint's change counts as a waypoint.
-        self._joint_factor = longest / self._model.max_joint_step
+        self._longest = longest
         return np.zeros((count, len(outputs), rows * (1 + joints), 3))
 
     def movement(self, live: Indices, directions: Floats, moves: Floats) -> None:
@@ -176,7 +180,7 @@ class ArmDecoding(Decoding):
             carrier,
             path,
             self._changes,
-            self._joint_factor,
+            self._longest / model.max_joint_step,
             moves,
         )
 
@@ -196,7 +200,8 @@ class ArmDecoding(Decoding):
 
     def _output(self, points: Points, knows_present: bool) -> Output:
         tables = (self._model.joints[None], points.spheres[None], points.levers[None])
-        body = Body(points.spheres["radius"].copy(), Arcs(*tables, self._values, self._bends))
+        arcs = Arcs(*tables, self._values, self._bends)
+        body = Body(points.spheres["radius"].copy(), arcs, points.links)
         leading = self._values.shape[:2]
         return Output(
             np.zeros((*leading, 3 * len(points.spheres))), points.shape, knows_present, body

@@ -78,7 +78,8 @@ def moved_body(notes: Notes, name: str, waypoints: Floats) -> Body | None:
     bends = [_fitted(body.arcs.bends, count, 1 + rows) for body in bodies]
     levers = scipy.linalg.block_diag(*[body.arcs.levers[0] for body in bodies])
     arcs = Arcs(None, None, levers[None], None, np.concatenate(bends, axis=2))
-    return Body(np.concatenate([body.radii for body in bodies]), arcs)
+    links = tuple(link for body in bodies for link in body.links)
+    return Body(np.concatenate([body.radii for body in bodies]), arcs, links)
 
 
 def _for_all_robots(calls: list[Decoding], name: str, count: int) -> Output:

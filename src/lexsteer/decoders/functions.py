@@ -147,11 +147,12 @@ class _FunctionDecoding(Decoding):
             self.actions, name, np.nan_to_num(weights, nan=0, posinf=0, neginf=0)
         )[1]
 
-    def new_moves(self, outputs: list[str], longest: float) -> Floats:
+    def new_moves(self, outputs: list[str], longest: Floats) -> Floats:
         path = self.outputs["path"]
         dimensions = path.shape[-1] if path.shape else 1
         # A cost on another output may move no waypoint at all, and still needs a stride.
-        self._off_path = np.array([name != "path" for name in outputs]) * longest / _STRIDE_OFF_PATH
+        self._off_path = np.array([name != "path" for name in outputs]) / _STRIDE_OFF_PATH
+        self._longest = longest[:, None, None, None]
         self._points = path.values[0].size // dimensions
         extra = self.actions[0].size * self._off_path.any()
         return np.zeros((len(self.actions), len(outputs), self._points + extra, dimensions))
@@ -166,7 +167,7 @@ class _FunctionDecoding(Decoding):
         change = np.nan_to_num(change).reshape(*moves.shape[:2], -1, moves.shape[3])
         moves[:, :, self._points - change.shape[2] : self._points] = change
         if self._off_path.any():
-            shares = directions / size * self._off_path[:, None, None]
+            shares = directions / size * self._off_path[:, None, None] * self._longest
             moves[:, :, self._points :, 0] = shares.reshape(*moves.shape[:2], -1)
 
     def hold(self, chunks: Floats, frozen_rows: int) -> Floats:

@@ -30,10 +30,10 @@ class Smooth(Edit):
     def subspace(self, layout: Layout) -> Subspace:
         return _subspace(layout)
 
-    def freedom(self, layout: Layout, paths: Floats, max_step: float) -> Floats:
+    def freedom(self, layout: Layout, paths: Floats, max_steps: Floats) -> Floats:
         freedom = np.ones(len(paths))
         if len(layout.movable(on_path=False)) >= _ROWS_FOR_EACH_PIECE:
-            _follow_jitter(paths, max_step, freedom)
+            _follow_jitter(paths, max_steps, freedom)
         return freedom
 
 
@@ -51,7 +51,7 @@ def _subspace(layout: Layout) -> Subspace:
 
 
 @lean_kernel
-def _follow_jitter(paths: Floats, max_step: float, freedom: Floats) -> None:
+def _follow_jitter(paths: Floats, max_steps: Floats, freedom: Floats) -> None:
     """Jitter is the third difference: a steady curve has hardly any."""
     for m in range(len(paths)):
         squares = 0.0
@@ -59,5 +59,6 @@ def _follow_jitter(paths: Floats, max_step: float, freedom: Floats) -> None:
             for axis in range(paths.shape[2]):
                 outer = paths[m, row + 3, axis] - paths[m, row, axis]
                 squares += (outer - 3 * (paths[m, row + 2, axis] - paths[m, row + 1, axis])) ** 2
-        share = np.sqrt(squares / max(paths.shape[1] - 4, 1)) / (2 * _STEPS_IN_AN_EDIT * max_step)
+        jitter = np.sqrt(squares / max(paths.shape[1] - 4, 1))
+        share = jitter / (2 * _STEPS_IN_AN_EDIT * max_steps[m])
         freedom[m] = min(_LEAST_FREEDOM + share, 1.0) if share >= 0 else 1.0

@@ -5,14 +5,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
+from lexsteer.core.kernels import kernel, lean_kernel
 from lexsteer.geometry.grids import Grid, Pose
 
 MAX_REACH = 120  # Twice its square still fits 16 bits.
 _DEEPEST_VOXELS = 10
-_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -35,24 +34,64 @@ class SignedDistance:
 def signed_distance(inside: NDArray[np.bool_]) -> NDArray[np.float32]:
     """From each cell's centre to the edge of the region `inside`, in cells; negative within."""
     # One transform, to the region's outermost cells, serves both sides of the edge.
-    interior = scipy.ndimage.binary_erosion(inside, border_value=1)
-    elsewhere = interior | ~inside
-    if elsewhere.all():
+    around = np.ascontiguousarray(np.pad(inside, 1, constant_values=True))
+    is_interior = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+    if not (outermost := np.ascontiguousarray(inside & ~is_interior)).any():
         return np.full(inside.shape, -1e6 if inside.any() else 1e6, dtype=np.float32)
-    nearest = scipy.ndimage.distance_transform_edt(
-        elsewhere, return_distances=False, return_indices=True
-    )
     distances = np.empty(inside.shape, dtype=np.float32)
-    rows, columns = (np.arange(size, dtype=np.float32) for size in inside.shape)
-    for first in range(0, len(rows), _ROWS_AT_ONCE):  # In bands, to keep the memory small.
-        band = slice(first, first + _ROWS_AT_ONCE)
-        down = np.abs(nearest[0, band].astype(np.float32) - rows[band, None])
-        across = np.abs(nearest[1, band].astype(np.float32) - columns)
-        # From outside, the nearest cell's own square is reached half a cell before its centre.
-        short = np.where(inside[band], np.float32(0), np.float32(0.5))
-        length = np.sqrt((down - short).clip(min=0) ** 2 + (across - short).clip(min=0) ** 2)
-        distances[band] = np.where(inside[band], -0.5 - length, length)
+    _measure(around, nearest_seeds(outermost), distances)
     return distances
+
+
+@lean_kernel
+def _measure(
+    around: NDArray[np.bool_], nearest: NDArray[np.int32], distances: NDArray[np.float32]
+) -> None:
+    """`around` is the region, with a rim of one cell."""
+    for row in range(distances.shape[0]):
+        for column in range(distances.shape[1]):
+            is_inside = around[row + 1, column + 1]
+            # From outside, the nearest cell's own square is reached half a cell before its centre.
+            short = 0.0 if is_inside else 0.5
+            down = max(abs(nearest[0, row, column] - row) - short, 0.0)
+            across = max(abs(nearest[1, row, column] - column) - short, 0.0)
+            length = np.sqrt(down * down + across * across)
+            distances[row, column] = -0.5 - length if is_inside else length
+
+
+@kernel
+def nearest_seeds(seeds: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """The row and column `(2, H, W)` of the nearest of `seeds` `(H, W)`. There must be one."""
+    height, width = seeds.shape
+    rows = np.empty((height, width), dtype=np.int32)  # of the nearest in each cell's own column
+    for row in range(height):
+        for column in range(width):
+            previous = rows[row - 1, column] if row else -(height + width)
+            rows[row, column] = row if seeds[row, column] else previous
+    nearest, owners = np.empty((2, height, width), dtype=np.int32), np.empty(width, dtype=np.int32)
+    lifts, begins = np.empty(width), np.empty(width)
+    for row in range(height - 1, -1, -1):
+        for column in range(width):
+            above = rows[min(row + 1, height - 1), column]
+            if abs(above - row) < row - rows[row, column]:
+                rows[row, column] = above
+        # Each column's squared distance is a parabola along the row. Keep their lower envelope.
+        top = -1
+        for column in range(width):
+            lifts[column] = (rows[row, column] - row) ** 2 + column**2
+            begin = -np.inf
+            while top >= 0:
+                begin = (lifts[column] - lifts[owners[top]]) / (2 * (column - owners[top]))
+                if begin > begins[top]:
+                    break
+                top -= 1
+            top += 1
+            owners[top], begins[top] = column, begin
+        for column in range(width - 1, -1, -1):
+            while begins[top] >= column:
+                top -= 1
+            nearest[0, row, column], nearest[1, row, column] = rows[row, owners[top]], owners[top]
+    return nearest
 
 
 @dataclass(frozen=True)

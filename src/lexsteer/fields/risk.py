@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 from typing_extensions import Self
 
 from lexsteer.core import checks
-from lexsteer.core.arrays import Array
+from lexsteer.core.arrays import Array, Floats, Indices
 from lexsteer.core.errors import InputError
+from lexsteer.core.kernels import lean_kernel
 from lexsteer.fields.distance import signed_distance
 from lexsteer.fields.grid import Field, Recipe
 from lexsteer.fields.occupancy import OCCUPIED, OccupancyMap
 from lexsteer.geometry.grids import Grid, Pose
 
 _MAX_LEVELS = 9
-_FFT_NOISE = 1e-5  # of the greatest risk
 _MAX_FOOTPRINT_CELLS = 1000
 
 
@@ -108,22 +107,55 @@ class Footprint:
     def _worst_mean(self, padded: NDArray[Any], reach: int, resolution: float) -> NDArray[Any]:
         """The mean of the worst share w is the least, over t, of t + mean(max(risk - t, 0)) / w.
 
-        That is one convolution for each t, whatever the footprint's size. It is exact for up to
-        nine distinct risks; with more, t is sampled, which errs slightly upwards.
+        It is exact for up to nine distinct risks; with more, t is sampled, which errs slightly
+        upwards.
         """
         offsets = np.arange(-reach, reach + 1) * resolution
-        disc = (np.hypot(offsets[:, None], offsets) <= self.radius + 1e-9).astype(np.float32)
+        disc = np.hypot(offsets[:, None], offsets) <= self.radius + 1e-9
         levels = np.unique(padded)
         if len(levels) > _MAX_LEVELS:
             levels = np.linspace(levels[0], levels[-1], _MAX_LEVELS, dtype=np.float32)
-        size = [scipy.fft.next_fast_len(side, real=True) for side in padded.shape]
-        kernel = scipy.fft.rfft2(disc / (disc.sum() * self.worst), size)
-        valid = tuple(slice(2 * reach, side) for side in padded.shape)
-        risks = np.full_like(padded[valid], levels[-1])
-        for level in levels[:-1]:
-            excess = scipy.fft.irfft2(
-                scipy.fft.rfft2((padded - level).clip(min=0), size) * kernel, size
-            )[valid]
-            excess[excess < _FFT_NOISE * levels[-1]] = 0
-            np.minimum(risks, level + excess, out=risks)
+        height, width = padded.shape
+        risks = np.full((height - 2 * reach, width - 2 * reach), levels[-1])
+        weight, sums = 1 / (disc.sum() * self.worst), np.zeros((len(disc) + 1, width + 1))
+        for level in levels[:-1].tolist():
+            _lower_to(np.ascontiguousarray(padded), level, disc.sum(axis=1), weight, sums, risks)
         return risks
+
+
+@lean_kernel
+def _lower_to(
+    padded: NDArray[np.float32],
+    level: float,
+    chords: Indices,
+    weight: float,
+    sums: Floats,
+    risks: NDArray[np.float32],
+) -> None:
+    """Lower `risks` to `level` plus `weight` times the excess over it in the disc around each cell.
+
+    `chords` are the lengths of the disc's rows. `sums` is room for the running sums along as many
+    rows of the map, and for one row of results.
+    """
+    size, excess = len(chords), sums[-1, : risks.shape[1]]
+    for row in range(len(padded)):
+        running, total = sums[row % size, 1:], 0.0
+        for column in range(padded.shape[1]):
+            total += max(padded[row, column] - level, 0.0)
+            running[column] = total
+        if row < size - 1:
+            continue
+        for column in range(len(excess)):
+            excess[column] = 0.0
+        for line in range(size):
+            running = sums[(row + 1 + line) % size]
+            left, right = (
+                running[(size - chords[line]) // 2 :],
+                running[(size + chords[line]) // 2 :],
+            )
+            for column in range(len(excess) if running[-1] > 0 else 0):
+                # Reordered, a difference of two equal sums might not come out as zero.
+                excess[column] += max(right[column] - left[column], 0.0)
+        own = risks[row + 1 - size]
+        for column in range(len(excess)):
+            own[column] = min(own[column], level + weight * excess[column])

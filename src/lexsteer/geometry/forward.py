@@ -144,12 +144,12 @@ def move_tip(
     carrier: int,
     path: Floats,
     changes: Floats,
-    factor: float,
+    factors: Floats,
     moves: Floats,
 ) -> None:
     """How far `changes` `(M, G, P, J')` of the driven joints move the tip, to first order.
 
-    `moves` is `(M, G, P + P J', 3)`. After the tip's P rows come the changes times `factor`.
+    `moves` is `(M, G, P + P J', 3)`. After the tip's P rows come the changes times `factors`.
     """
     _, levels, rows, driven = changes.shape
     for m in live:
@@ -172,7 +172,7 @@ def move_tip(
                 moves[m, level, row, 0], moves[m, level, row, 1], moves[m, level, row, 2] = x, y, z
                 for source in range(driven):
                     moves[m, level, rows + row * driven + source, 0] = (
-                        factor * changes[m, level, row, source]
+                        factors[m] * changes[m, level, row, source]
                     )
 
 

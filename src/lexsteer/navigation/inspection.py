@@ -51,7 +51,7 @@ class Referee:
     """Scores paths in the world on a steerer's objectives, whatever that steerer's decoder is."""
 
     def __init__(self, objectives: Iterable[Objective], speed: float) -> None:
-        self._steerer = Steerer(objectives, decoder=Absolute(speed=speed), max_step=1.0)
+        self._steerer = Steerer(objectives, decoder=Absolute(speed=speed))
         self.objectives = self._steerer.objectives
         self.is_hard = np.array([objective.hard for objective in self.objectives])
         self._limits = np.array(

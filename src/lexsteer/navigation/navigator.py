@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Array, to_numpy, to_tensor
 from lexsteer.core.errors import InputError, SensorError, UnreachableError, ViolationError
 from lexsteer.core.objective import Objective
+from lexsteer.navigation.escape import Escape
 from lexsteer.navigation.fixed import Fixed
 from lexsteer.navigation.inspection import (
     Referee,
@@ -53,7 +55,7 @@ class Command:
         kind: "follow" or "reverse" along `path`, "turn" on the spot to `heading`, or "stop".
         path: `(T, 2)` in the world, from the robot on. It is empty for a turn or a stop.
         heading: The yaw to turn to, in radians; None unless turning.
-        reason: Why the robot does not follow the policy's whole path, in words; empty if it does.
+        reason: Why the robot does not follow the policy's whole path to the goal; empty if it does.
         route: The route that was planned, with route guidance.
     """
 
@@ -89,6 +91,8 @@ class Navigator(Fixed):
             radius, or 0.35 without a guide.
         turning_radius: The room that a turn on the spot needs: half the robot's diagonal.
         speed: In metres per second. It gives waypoints their times, for objectives that need them.
+        escapes: Without a guide, whether a robot that gets no nearer to the goal is sent to open
+            places where it has not been. It needs `objectives`.
     """
 
     ASSIGNABLE = ("propose",)
@@ -103,6 +107,7 @@ class Navigator(Fixed):
         radius: float | None = None,
         turning_radius: float = 0.55,
         speed: float = 0.5,
+        escapes: bool = True,
     ) -> None:
         self.propose = checks.instance(propose, "propose", Callable, "a function of goal, context")
         self.terrain = checks.instance(terrain, "terrain", TerrainMap, "TerrainMap()")
@@ -122,6 +127,7 @@ class Navigator(Fixed):
         checks.instance(objectives, "objectives", Iterable | None, "steerer.objectives")
         self.objectives = None if objectives is None else tuple(objectives)
         self._referee = Referee(self.objectives, self.speed) if self.objectives else None
+        self._escape = Escape() if escapes and self._referee is not None else None
         self._is_turning = False
         self._is_built = True
 
@@ -145,7 +151,7 @@ class Navigator(Fixed):
             now = _Situation(transform, place, {**more, **own})
             self.terrain.add_scan(points, transform)
             if self.guide is None:
-                return self._follow(now, goal)
+                return self._follow_or_escape(now, goal)
             route = self.guide.plan(place, goal)
             if np.linalg.norm(route.path[-1] - route.path[0]) < self.guide.resolution:
                 return Command("stop", reason="The robot is at the route's end.", route=route)
@@ -153,6 +159,32 @@ class Navigator(Fixed):
             return replace(command, route=route)
         except (SensorError, UnreachableError, ViolationError) as error:
             return Command("stop", reason=str(error), route=route)
+
+    def _follow_or_escape(self, now: _Situation, goal: Floats) -> Command:
+        if self._escape is None:
+            return self._follow(now, goal)
+
+        def are_open(ways: Floats) -> NDArray[np.bool_]:
+            assert self._referee is not None
+            return np.asarray(~self._referee.misses(ways, now.context).any(axis=1))
+
+        target = self._escape.target(now.place, now.context["heading"], goal, are_open)
+        if not self._escape.is_stuck:
+            self._is_turning = False
+            return self._follow(now, goal)
+        reason = "The robot got no nearer to the goal, and tries another way."
+        bearing = self._bearing_to_turn(now, target)
+        if bearing is not None and self._can_turn(now):
+            return Command("turn", heading=now.context["heading"] + bearing, reason=reason)
+        command = self._follow(now._replace(context=now.context | {"goal": target}), target)
+        return replace(command, reason=command.reason or reason)
+
+    def _bearing_to_turn(self, now: _Situation, target: Floats) -> float | None:
+        """The bearing of `target`, if it is so far round that the robot should turn on the spot."""
+        ahead, left = seen_from(now.transform, target)
+        bearing = float(np.arctan2(left, ahead))
+        self._is_turning = abs(bearing) > (_STOPS_TURNING if self._is_turning else _STARTS_TURNING)
+        return bearing if self._is_turning else None
 
     def _follow(self, now: _Situation, target: Floats) -> Command:
         """The policy's path towards `target`, as far as there is room for it."""
@@ -182,10 +214,7 @@ class Navigator(Fixed):
 
     def _manoeuvre(self, now: _Situation, route: Route) -> Command | None:
         """A turn, a way back or a stop, if the policy cannot be asked for the sub-goal."""
-        ahead, left = seen_from(now.transform, route.subgoal)
-        bearing = float(np.arctan2(left, ahead))
-        self._is_turning = abs(bearing) > (_STOPS_TURNING if self._is_turning else _STARTS_TURNING)
-        if not self._is_turning:
+        if (bearing := self._bearing_to_turn(now, route.subgoal)) is None:
             return None
         reason = f"The route leads {np.degrees(abs(bearing)):.0f} degrees off the robot's heading"
         if self._can_turn(now):
@@ -201,7 +230,7 @@ class Navigator(Fixed):
             if (way := self._best_of(ways, now)) is not None:
                 return Command("reverse", way, reason=reason)
             refusal = "Every way back is unseen, too near a step, or misses a hard objective."
-        return None if ahead > 0 else Command("stop", reason=f"{reason} {refusal}")
+        return None if abs(bearing) < np.pi / 2 else Command("stop", reason=f"{reason} {refusal}")
 
     def _can_turn(self, now: _Situation) -> bool:
         """Whether the robot's corners stay clear of steps, and of the hard objectives' regions."""

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexsteer.core.kernels import kernel
+from lexsteer.fields.distance import nearest_seeds
 from lexsteer.navigation.poses import Floats
 
 Cells = NDArray[np.float32]
@@ -50,44 +51,9 @@ def kinds_of(
     heights: Cells, resolution: float, *, step: float, max_slope: float, max_gap: float
 ) -> Cells:
     """The kind of each cell of `heights` `(H, W)`. NaN is unknown in both."""
-    kinds, nearest = np.empty_like(heights), _nearest_known(heights)
+    kinds, nearest = np.empty_like(heights), nearest_seeds(~np.isnan(heights))
     _classify(heights, nearest, step, max_slope * resolution, max_gap / resolution, kinds)
     return kinds
-
-
-@kernel
-def _nearest_known(heights: Cells) -> NDArray[np.int32]:
-    """The row and column `(2, H, W)` of the nearest cell that is not NaN. There must be one."""
-    height, width = heights.shape
-    rows = np.empty((height, width), dtype=np.int32)  # of the nearest in each cell's own column
-    for row in range(height):
-        for column in range(width):
-            previous = rows[row - 1, column] if row else -(height + width)
-            rows[row, column] = previous if np.isnan(heights[row, column]) else row
-    nearest, owners = np.empty((2, height, width), dtype=np.int32), np.empty(width, dtype=np.int32)
-    lifts, begins = np.empty(width), np.empty(width)
-    for row in range(height - 1, -1, -1):
-        for column in range(width):
-            above = rows[min(row + 1, height - 1), column]
-            if abs(above - row) < row - rows[row, column]:
-                rows[row, column] = above
-        # Each column's squared distance is a parabola along the row. Keep their lower envelope.
-        top = -1
-        for column in range(width):
-            lifts[column] = (rows[row, column] - row) ** 2 + column**2
-            begin = -np.inf
-            while top >= 0:
-                begin = (lifts[column] - lifts[owners[top]]) / (2 * (column - owners[top]))
-                if begin > begins[top]:
-                    break
-                top -= 1
-            top += 1
-            owners[top], begins[top] = column, begin
-        for column in range(width - 1, -1, -1):
-            while begins[top] >= column:
-                top -= 1
-            nearest[0, row, column], nearest[1, row, column] = rows[row, owners[top]], owners[top]
-    return nearest
 
 
 @kernel

@@ -7,6 +7,7 @@ from os import PathLike
 import numpy as np
 
 from lexsteer.core.arrays import to_numpy
+from lexsteer.core.budget import IterationBudget
 from lexsteer.core.decision import Call
 from lexsteer.core.errors import CostError, InputError, ViolationError
 from lexsteer.recording.calls import Recorded, read
@@ -36,12 +37,10 @@ def replay(path: str | PathLike[str], steerer: Steerer) -> Iterator[Replayed]:
     budget cut short is given as many iterations, so an unchanged steerer repeats itself exactly.
     """
     for number, recorded in enumerate(read(path)):
-        iterations = recorded.decision.iterations if recorded.was_cut_short else None
+        budget = IterationBudget(recorded.decision.iterations) if recorded.was_cut_short else np.inf
         inputs = {key: getattr(recorded, key) for key in _INPUTS}
         try:
-            decision = steerer.steer(
-                recorded.candidates, iterations=iterations, time_budget=np.inf, **inputs
-            )
+            decision = steerer.steer(recorded.candidates, time_budget=budget, **inputs)
             refused = False
         except ViolationError as error:
             decision, refused = error.decision, True

@@ -22,7 +22,7 @@ class DynamicBarrier(Rule):
         beta: Caps that demand by what the gradient can support.
     """
 
-    checks_order = False
+    checks_order, rounds = False, 1
 
     def __init__(self, step_size: float, alpha: float = 1.0, beta: float = 1.0) -> None:
         self.step_size = checks.positive(step_size, "step_size")

@@ -105,7 +105,7 @@ def _propose(
     gram: Floats,
     moves: Floats,
     dimensions: int,
-    longest: float,
+    longest: Floats,
     weights: Floats,
     scratch: Floats,
     work: Floats,
@@ -123,7 +123,7 @@ def _propose(
             stride = distance = 0.0
             if inverses[row] > 0:
                 reach = furthest(moves[m, row], dimensions) * inverses[row]
-                stride = strides[m, level] * longest / reach if reach > 0 else 0.0
+                stride = strides[m, level] * longest[m] / reach if reach > 0 else 0.0
                 distance = (guides[m, level] - targets[level]) * inverses[row]
             waits = all_wait
             for higher in range(row):

@@ -18,7 +18,7 @@ class WeightedSum(Rule):
         step_size: The factor on the summed gradient, before `max_step` shortens the step.
     """
 
-    checks_order = False
+    checks_order, rounds = False, 1
 
     def __init__(self, weights: Iterable[float], step_size: float) -> None:
         if not isinstance(weights, Iterable):

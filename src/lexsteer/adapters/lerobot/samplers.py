@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lexsteer.adapters.lerobot.steering import Steering
 from lexsteer.adapters.schedulers import HookedScheduler, clipped_range
+from lexsteer.draws import noise_for
 from lexsteer.sampling import Step
 
 
@@ -36,8 +37,14 @@ def sample_diffusion(
     hooked = twin(model)
     hooked.noise_scheduler = HookedScheduler(model.noise_scheduler, partial(steering.guide, chunk))
     conditions = global_cond.repeat_interleave(steering.candidates, dim=0)
-    samples = type(model).conditional_sample(hooked, len(conditions), conditions, generator, noise)
-    return steering.decide(chunk, samples)
+
+    def sample_all(number: int) -> Tensor:
+        start = None if noise is None else noise_for(number, noise)
+        sample = type(model).conditional_sample
+        samples: Tensor = sample(hooked, len(conditions), conditions, generator, start)
+        return samples
+
+    return steering.decide(chunk, sample_all)
 
 
 def sample_flow(
@@ -47,7 +54,7 @@ def sample_flow(
     tokens, config = inputs[2], model.config
     chunk = steering.begin(len(tokens), tokens.device)
     shape = (len(tokens), config.chunk_size, config.max_action_dim)
-    noise = steering.starting_noise(noise, shape, tokens.device)
+    first_noise = steering.starting_noise(noise, shape, tokens.device)
     steps = (
         options.get("num_steps") or getattr(config, "num_inference_steps", None) or config.num_steps
     )
@@ -69,7 +76,7 @@ def sample_flow(
         velocity: Tensor = type(model).denoise_step(model, x_t=x_t, timestep=timestep, **prefix)
         if steering.window is None:
             return velocity
-        number, drift = next(numbers), velocity.detach()
+        number, drift = next(numbers) % steps, velocity.detach()
         following, signal = x_t.detach() - drift / steps, (number + 1) / steps
         step = Step(number, steps, following, following - (1 - signal) * drift, signal)
         # The loop has no hook between steps, so the edit travels in the velocity.
@@ -78,8 +85,14 @@ def sample_flow(
 
     hooked = twin(model)
     hooked.denoise_step = denoise_step
-    samples = type(model).sample_actions(hooked, *inputs, noise=noise, **options)
-    return steering.decide(chunk, samples)
+
+    def sample_all(number: int) -> Tensor:
+        prefix.clear()
+        start = noise_for(number, first_noise)
+        samples: Tensor = type(model).sample_actions(hooked, *inputs, noise=start, **options)
+        return samples
+
+    return steering.decide(chunk, sample_all)
 
 
 def _repeated(encoded: Any, times: int) -> Any:

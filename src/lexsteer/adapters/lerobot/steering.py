@@ -1,7 +1,7 @@
 """Steering a policy's samples in physical units, whichever sampler drew them."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from lexsteer.adapters.under_way import PlanUnderWay
 from lexsteer.core import checks
 from lexsteer.core.arrays import finite_or_zero
 from lexsteer.core.errors import InputError
+from lexsteer.draws import Draws
 from lexsteer.sampling import Limits, Step, Window
 from lexsteer.steerer import Steerer
 
@@ -157,12 +158,26 @@ class Steering(Adapter):
         self._live(guided, len(before)).add_(chunk.meant.normalised(after - before))
         return guided
 
-    def decide(self, chunk: Chunk, samples: Tensor) -> Tensor:
-        """Each robot's sample to execute `(B, T, A)`; float32, so no rounding follows the check."""
-        samples, sent = samples.detach().float(), chunk.sent
-        before = self._physical(chunk, samples)
-        context = self._with_previous(chunk.context, len(before))
-        decision = self._decide(before, context, frozen_rows=chunk.frozen_rows, limits=chunk.limits)
+    def decide(self, chunk: Chunk, sample_all: Callable[[int], Tensor]) -> Tensor:
+        """Each robot's sample to execute `(B, T, A)`; float32, so no rounding follows the check.
+
+        `sample_all` runs the sampler. It gets the draw's number, from 0.
+        """
+        sent, sampled = chunk.sent, []
+
+        def draw(number: int) -> Tensor:
+            samples = sample_all(number).detach().float()
+            sampled.append(samples.unflatten(0, (len(sent.scale), -1)))
+            return self._physical(chunk, samples)
+
+        draws, context = Draws(draw), self._with_previous(chunk.context, len(sent.scale))
+        decision = self._decide(
+            draws.candidates,
+            context,
+            frozen_rows=chunk.frozen_rows,
+            limits=chunk.limits,
+            redraw=draws,
+        )
         self.decision = None  # Until it is known to be what will be executed.
         self.decision = decision = as_executed(decision, self.steerer, sent, context)
         self._given_out.appendleft(decision.action)
@@ -171,7 +186,7 @@ class Steering(Adapter):
             self._under_way = PlanUnderWay(self.steerer.decoder, decision, context)
 
         # As an edit of the sample, so that what was not edited stays bit for bit.
-        sample = finite_or_zero(chosen(decision, samples.unflatten(0, before.shape[:2])))
+        sample = finite_or_zero(chosen(decision, draws.latest(sampled)))
         live, action = self._live(sample, len(sample)), decision.action[:, None]
         if chunk.left_over is not None:
             live[:, 0, : chunk.left_over.shape[1]] = chunk.left_over

@@ -33,8 +33,15 @@ class Pilot:
         guide = ls.navigation.RouteGuide(terrain, [lawn]) if settings.get("route") else None
         progress = navdp.PROGRESS if guide is None else guide.progress
         objectives = [*ls.navigation.paper_objectives(terrain.field, lawn), progress]
+        # The escape goes by the objectives, of which the unsteered policy knows nothing.
+        escapes = settings.get("escapes", settings["rule"] != "unsteered")
         self.navigator = ls.navigation.Navigator(
-            self._propose, terrain, guide, objectives=objectives, radius=_HALF_WIDTH
+            self._propose,
+            terrain,
+            guide,
+            objectives=objectives,
+            radius=_HALF_WIDTH,
+            escapes=escapes,
         )
         self.command = ls.navigation.Command("stop")
         self._unchecked: Array | None = None

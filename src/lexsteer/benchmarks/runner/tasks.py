@@ -13,6 +13,7 @@ BUILT_IN = {
     "avoiding": "lexsteer.benchmarks.avoiding.task:Avoiding",
     "avoiding-lag": "lexsteer.benchmarks.avoiding.task:AvoidingWithLag",
     "delivery": "lexsteer.benchmarks.delivery.task:Delivery",
+    "errands": "lexsteer.benchmarks.errands.task:Errands",
     "libero": "lexsteer.benchmarks.libero.task:Libero",
 }
 

@@ -1,0 +1,1 @@
+"""Blocked errands on real ROS maps: can the search find a way that exists?"""

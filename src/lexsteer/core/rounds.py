@@ -1,0 +1,149 @@
+"""Later rounds: searching past the local minimum that the chosen candidate has ended in.
+
+Each round descends from many jumps around a robot's best plan so far. The jumps are all edits of
+the chosen proposal, and pass the order check against it, so the promises hold as in the first.
+"""
+
+import numpy as np
+
+from lexsteer.core.arrays import Flags, Floats, Indices
+from lexsteer.core.budget import Budget
+from lexsteer.core.cascade import choose
+from lexsteer.core.jumps import JUMPS, jump_shares, jumps_for
+from lexsteer.core.loop import Descent
+from lexsteer.core.order import Order, gains_on
+from lexsteer.core.problem import Problem, Setup, Task
+from lexsteer.core.results import Refined, results_of
+from lexsteer.core.rule import Rule
+from lexsteer.core.steps import Kept, furthest_of
+
+# A soft miss may well be unavoidable. It is given up after a round that mends less than this share.
+_WORTH_ANOTHER = 0.1
+_OUT_OF_REACH = 0.9
+# How much of a successful edit each plan keeps, in the round that draws it back.
+_KEPT_SHARES = np.linspace(0.2, 0.95, JUMPS)
+
+
+def search_further(
+    setup: Setup,
+    task: Task,
+    rule: Rule,
+    refined: Refined,
+    leaders: Indices,
+    *,
+    rounds: int,
+    iterations: int,
+    budget: Budget | None,
+    used: int,
+) -> int:
+    """Replace each robot's chosen row of `refined`, among `leaders`, by any better plan for it.
+
+    Returns how many iterations have been `used` after that. A jump counts as one.
+    """
+    if budget is not None and not budget.allows_another(used):
+        return used
+    search = _Search(setup, task, rule, refined, leaders, iterations)
+    for number in range(1, rounds):
+        if not search.is_on.any() or (budget is not None and not budget.allows_another(used)):
+            break
+        used = search.run_round(number, budget, used)
+    return used
+
+
+def rehearse_rounds(
+    setup: Setup, task: Task, rule: Rule, refined: Refined, leaders: Indices
+) -> None:
+    """Run every kernel of a later round once."""
+    _Search(setup, task, rule, refined, leaders, 1).run_round(1, None, 0)
+
+
+class _Search:
+    """The later rounds of B robots.
+
+    Attributes:
+        is_on: `(B,)`: which of them take part in the next round.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        task: Task,
+        rule: Rule,
+        refined: Refined,
+        leaders: Indices,
+        iterations: int,
+    ) -> None:
+        self._rule, self._refined, self._leaders = rule, refined, leaders
+        self._iterations, self._order = iterations, setup.order
+        self._per_robot = len(task.candidates) // (task.context.robots or 1)
+        own = task.of_robots(leaders // self._per_robot, task.candidates[leaders].repeat(JUMPS, 0))
+        self._problem = Problem(setup, own, steers=True)
+        self._reach = self._problem.stepper.fence_in(iterations)
+        # A soft miss that is merely too far to mend is no local minimum.
+        change = refined.paths[leaders] - refined.paths_before[leaders]
+        moved = furthest_of(change, self._problem.stepper.dimensions)
+        is_hard = (setup.order.misses(refined.costs[leaders]) & setup.order.hard).any(axis=1)
+        self.is_on = is_hard | (moved < _OUT_OF_REACH * self._reach[::JUMPS])
+
+    def run_round(self, number: int, budget: Budget | None, used: int) -> int:
+        """Jump, descend and keep what is better. Returns the iterations that are `used` then."""
+        problem, order, before = self._problem, self._order, self._refined.costs[self._leaders]
+        # A jump that has mended the plan also moved what needed no mending, so it is drawn back.
+        is_mended = np.asarray(~order.misses(before).any(axis=1))
+        live = np.flatnonzero(self.is_on.repeat(JUMPS))
+        self._set_out(live, np.where(is_mended[:, None], _KEPT_SHARES, 1.0).ravel())
+        frozen = problem.layout.frozen_rows / problem.layout.rows
+        jumps = jumps_for(problem.start.path, frozen, number, pins_end=problem.subspace.pins_end)
+        lengths = (~is_mended[:, None] * jump_shares(number)).ravel() * self._reach
+        problem.aim(live, jumps, lengths)
+
+        descent = Descent(problem, self._rule, live)
+        descent.try_offsets(is_step=False)
+        used = descent.run(self._iterations - 1, budget, used + 1)
+        self._keep_better(descent, is_mended)
+        self.is_on &= ~is_mended & _is_worth_another(
+            order, before, self._refined.costs[self._leaders]
+        )
+        return used
+
+    def _set_out(self, live: Indices, shares: Floats) -> None:
+        """Give each plan that share of its robot's best edit."""
+        problem = self._problem
+        edits = problem.decoding.read_part(self._refined.edits[self._leaders]).repeat(JUMPS, axis=0)
+        start = problem.start.actions
+        problem.point.actions[:] = np.where(edits, start + shares[:, None, None] * edits, start)
+        problem.stepper.decode(live)
+
+    def _keep_better(self, descent: Descent, is_mended: Flags) -> None:
+        """Let the cascade choose among each robot's candidates and the plans that gain on them."""
+        refined, leaders, order, count = self._refined, self._leaders, self._order, self._per_robot
+        best: Kept = descent.best
+        gains = np.empty(len(best.costs), np.bool_)
+        limits = (order.targets, order.tolerances, order.missed_above)
+        gains_on(refined.costs[leaders], is_mended, best.costs, *limits, gains)
+        if not (gains := gains & self.is_on.repeat(JUMPS)).any():
+            return
+        found = results_of(self._problem, best, descent.multipliers)
+        rows = (leaders - leaders % count)[:, None] + np.arange(count)
+
+        def together(old: Floats, new: Floats) -> Floats:
+            both = np.concatenate([old[rows], new.reshape(len(rows), JUMPS, *new.shape[1:])], 1)
+            return both.reshape(-1, *new.shape[1:])
+
+        costs = together(refined.costs, np.where(gains[:, None], found.costs, np.nan))
+        before = together(refined.costs_before, found.costs_before)
+        moved = together(refined.moved, found.moved)
+        anchor = before if self._rule.checks_order else None
+        winners = choose(order, costs, anchor, moved, None, len(rows)).chosen - count
+        robots = np.flatnonzero(winners >= 0)
+        for old, new in zip(refined, found, strict=True):
+            old[leaders[robots]] = new[robots * JUMPS + winners[robots]]
+
+
+def _is_worth_another(order: Order, before: Floats, after: Floats) -> Flags:
+    """For each robot, whose plan had the costs `before` a round `(B, L)`, and has those `after`."""
+    targets = np.where(order.targets > -np.inf, order.targets, 0.0)
+    has_fallen = after - targets <= (1 - _WORTH_ANOTHER) * (before - targets)
+    is_open = order.misses(after)
+    is_due = order.misses(before) & (has_fallen | ~is_open) | is_open & order.hard
+    return np.asarray(is_due.any(axis=1))
