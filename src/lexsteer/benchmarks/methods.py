@@ -10,6 +10,9 @@ from torch import Tensor
 import lexsteer as ls
 from lexsteer.benchmarks.task import Method, Settings
 
+DEFAULT_STEP = Method("scale-free-default-step", [{"rule": "scale-free", "max_step": None}])
+"""The default rule, without the task's hand-picked `max_step`."""
+
 
 def standard_methods(
     *,
@@ -26,10 +29,17 @@ def standard_methods(
         Method("selection-only", [{"rule": "selection-only"}]),
         Method("weighted-sum", weighted),
         Method("weighted-sum-no-cascade", weighted, variant={"cascade": False}),
-        Method("weighted-sum+rounds", weighted, variant={"rounds": ls.rules.ScaleFree.rounds}),
         Method("dynamic-barrier", [barrier(*v) for v in product(alphas, barrier_steps, betas)]),
-        Method("scale-free-one-round", [{"rule": "scale-free", "rounds": 1}]),
         Method("scale-free", [{"rule": "scale-free"}]),
+    ]
+
+
+def search_methods(standard: Sequence[Method]) -> list[Method]:
+    """What the later rounds add: the tuned weighted sum with them, and the default rule without."""
+    grid = next(method.grid for method in standard if method.name == "weighted-sum")
+    return [
+        Method("weighted-sum+rounds", grid, variant={"rounds": ls.rules.ScaleFree.rounds}),
+        Method("scale-free-one-round", [{"rule": "scale-free", "rounds": 1}]),
     ]
 
 
@@ -45,6 +55,8 @@ def barrier(alpha: float, step_size: float, beta: float = 1.0) -> Settings:
 
 class Controller:
     """One of the standard methods, ready to use. Further keywords go to `ls.Steerer`.
+
+    A "rounds" or a "max_step" in the settings replaces that keyword.
 
     Attributes:
         steerer: Steer the policy's candidates with it, then ask `action` what to execute.

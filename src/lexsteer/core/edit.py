@@ -5,12 +5,14 @@ as it stands, and keeps the decrease that the rule worked out.
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from lexsteer.core.arrays import Flags, Floats, Indices
 from lexsteer.core.kernels import inline, lean_kernel, share_of
+
+_Four: TypeAlias = tuple[float, float, float, float]  # one number for each control point of a piece
 
 _STOPPED = 1e-3  # of a path's longest tangent
 _ROUNDING = 4e-6  # of a tangent's direction, for a path in float32
@@ -134,32 +136,55 @@ def dot(left: Floats, right: Floats) -> float:
 def _gather(vector: Floats, pieces: Indices, basis: Floats, controls: Floats) -> None:
     """`controls` `(C, Q + 3)` = B' `vector`."""
     channels = np.uint64(len(controls))
-    for channel in range(channels):
-        a = b = c = 0.0
+    # Two channels at a time share the loads of the basis. An odd one out is its own partner.
+    for pair in range((len(controls) + 1) // 2):
+        x, y = np.uint64(2 * pair), np.uint64(min(2 * pair + 1, len(controls) - 1))
+        xs = ys = (0.0, 0.0, 0.0, 0.0)
         for piece in range(len(pieces) - 1):
-            d, row, end = 0.0, np.uint64(pieces[piece]), np.uint64(pieces[piece + 1])
+            row, end = np.uint64(pieces[piece]), np.uint64(pieces[piece + 1])
             while row < end:
-                value = vector[row * channels + channel]
-                a, b = a + basis[row, 0] * value, b + basis[row, 1] * value
-                c, d = c + basis[row, 2] * value, d + basis[row, 3] * value
+                weights = (basis[row, 0], basis[row, 1], basis[row, 2], basis[row, 3])
+                xs = _plus(xs, vector[row * channels + x], weights)
+                ys = _plus(ys, vector[row * channels + y], weights)
                 row += np.uint64(1)
-            controls[channel, piece], a, b, c = a, b, c, d
-        controls[channel, -3], controls[channel, -2], controls[channel, -1] = a, b, c
+            controls[x, piece], xs = xs[0], (xs[1], xs[2], xs[3], 0.0)
+            controls[y, piece], ys = ys[0], (ys[1], ys[2], ys[3], 0.0)
+        controls[x, -3], controls[x, -2], controls[x, -1], _ = xs
+        controls[y, -3], controls[y, -2], controls[y, -1], _ = ys
 
 
 @inline
 def _scatter(controls: Floats, pieces: Indices, basis: Floats, vector: Floats) -> None:
     """`vector` += B `controls`."""
     channels = np.uint64(len(controls))
-    for channel in range(channels):
-        b, c, d = controls[channel, 0], controls[channel, 1], controls[channel, 2]
+    for pair in range((len(controls) + 1) // 2):
+        x, y = np.uint64(2 * pair), np.uint64(min(2 * pair + 1, len(controls) - 1))
+        xs = (0.0, controls[x, 0], controls[x, 1], controls[x, 2])
+        ys = (0.0, controls[y, 0], controls[y, 1], controls[y, 2])
         for piece in range(len(pieces) - 1):
-            a, b, c, d = b, c, d, controls[channel, piece + 3]
+            xs = (xs[1], xs[2], xs[3], controls[x, piece + 3])
+            ys = (ys[1], ys[2], ys[3], controls[y, piece + 3])
             row, end = np.uint64(pieces[piece]), np.uint64(pieces[piece + 1])
             while row < end:
-                near = basis[row, 0] * a + basis[row, 1] * b + basis[row, 2] * c + basis[row, 3] * d
-                vector[row * channels + channel] += near
+                weights = (basis[row, 0], basis[row, 1], basis[row, 2], basis[row, 3])
+                first, second = row * channels + x, row * channels + y
+                vector[first], vector[second] = (
+                    vector[first] + _weighted(xs, weights),
+                    vector[second] + _weighted(ys, weights),
+                )
                 row += np.uint64(1)
+
+
+@inline
+def _plus(sums: _Four, factor: float, weights: _Four) -> _Four:
+    a, b, c, d = weights
+    return sums[0] + factor * a, sums[1] + factor * b, sums[2] + factor * c, sums[3] + factor * d
+
+
+@inline
+def _weighted(values: _Four, weights: _Four) -> float:
+    a, b, c, d = weights
+    return a * values[0] + b * values[1] + c * values[2] + d * values[3]
 
 
 @inline

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lexsteer.core.arrays import Flags, Floats, Indices
-from lexsteer.core.kernels import inline, inner, kernel, lean_kernel, share_of
+from lexsteer.core.kernels import inline, inner, kernel
 from lexsteer.core.objective import Objective
 
 # What the check says of a trial. The last two make it the candidate's result.
@@ -96,8 +96,8 @@ def judge(
             cost, target, tolerance = costs[m, level], targets[level], tolerances[level]
             # A level is excused if a higher one was really mended.
             breaks |= (
-                level <= mended_since_start and cost > _ceiling(start[m, level], target, tolerance)
-            ) or (level <= mended and cost > _ceiling(lowest[m, level], target, tolerance))
+                level <= mended_since_start and cost > ceiling(start[m, level], target, tolerance)
+            ) or (level <= mended and cost > ceiling(lowest[m, level], target, tolerance))
             gains |= max(cost, target) < max(best[m, level], target)
         if breaks or not gains:
             verdicts[m] = BREAKS_ORDER if breaks else NO_GAIN
@@ -109,35 +109,6 @@ def judge(
         for level in guided:
             if costs[m, level] > targets[level]:
                 verdicts[m] = ACCEPTED
-
-
-@lean_kernel
-def gains_on(
-    leaders: Floats,
-    is_mended: Flags,
-    costs: Floats,
-    targets: Floats,
-    tolerances: Floats,
-    missed_above: Floats,
-    gains: Flags,
-) -> None:
-    """Which plans, whose `costs` are `(M, L)`, may replace their robot's among `leaders` `(B, L)`.
-
-    Such a plan mends a missed level, or lowers it by more than its tolerance, and harms none above.
-    If the leader `is_mended`, it is enough to harm none at all.
-    """
-    for m in range(len(costs)):
-        robot = share_of(m, len(costs), len(leaders))
-        gains[m] = is_mended[robot]
-        for level in range(len(targets)):
-            before, after = leaders[robot, level], costs[m, level]
-            if not after <= _ceiling(before, targets[level], tolerances[level]):
-                gains[m] = False
-                break
-            has_fallen = after <= missed_above[level] or after < before - tolerances[level]
-            if before > missed_above[level] and has_fallen:
-                gains[m] = True
-                break
 
 
 @inline
@@ -163,6 +134,6 @@ def _first_mended(
 
 
 @inline
-def _ceiling(before: float, target: float, tolerance: float) -> float:
+def ceiling(before: float, target: float, tolerance: float) -> float:
     """A cost may neither rise by more than its tolerance, nor begin to miss."""
     return (before if before > target + tolerance else target) + tolerance

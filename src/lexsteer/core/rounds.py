@@ -10,15 +10,19 @@ from lexsteer.core.arrays import Flags, Floats, Indices
 from lexsteer.core.budget import Budget
 from lexsteer.core.cascade import choose
 from lexsteer.core.jumps import JUMPS, jump_shares, jumps_for
+from lexsteer.core.kernels import lean_kernel, share_of
 from lexsteer.core.loop import Descent
-from lexsteer.core.order import Order, gains_on
+from lexsteer.core.order import ceiling
 from lexsteer.core.problem import Problem, Setup, Task
 from lexsteer.core.results import Refined, results_of
 from lexsteer.core.rule import Rule
 from lexsteer.core.steps import Kept, furthest_of
 
-# A soft miss may well be unavoidable. It is given up after a round that mends less than this share.
-_WORTH_ANOTHER = 0.1
+# A jump strays from what the policy meant. For a soft miss, that is worth it only if it leaves less
+# than this share of the excess. The search ends with the first round that finds no such plan.
+_MOST_LEFT = 0.5
+# Nor may it put that miss off, by ending further behind than this share of the proposal's way.
+_MOST_LAG = 0.1
 _OUT_OF_REACH = 0.9
 # How much of a successful edit each plan keeps, in the round that draws it back.
 _KEPT_SHARES = np.linspace(0.2, 0.95, JUMPS)
@@ -82,8 +86,7 @@ class _Search:
         # A soft miss that is merely too far to mend is no local minimum.
         change = refined.paths[leaders] - refined.paths_before[leaders]
         moved = furthest_of(change, self._problem.stepper.dimensions)
-        is_hard = (setup.order.misses(refined.costs[leaders]) & setup.order.hard).any(axis=1)
-        self.is_on = is_hard | (moved < _OUT_OF_REACH * self._reach[::JUMPS])
+        self.is_on = self._misses_hard() | (moved < _OUT_OF_REACH * self._reach[::JUMPS])
 
     def run_round(self, number: int, budget: Budget | None, used: int) -> int:
         """Jump, descend and keep what is better. Returns the iterations that are `used` then."""
@@ -100,11 +103,20 @@ class _Search:
         descent = Descent(problem, self._rule, live)
         descent.try_offsets(is_step=False)
         used = descent.run(self._iterations - 1, budget, used + 1)
-        self._keep_better(descent, is_mended)
-        self.is_on &= ~is_mended & _is_worth_another(
-            order, before, self._refined.costs[self._leaders]
-        )
+        has_gained = self._keep_better(descent, is_mended)
+        self.is_on &= ~is_mended & (has_gained | self._misses_hard())
         return used
+
+    def _misses_hard(self) -> Flags:
+        misses = self._order.misses(self._refined.costs[self._leaders])
+        return np.asarray((misses & self._order.hard).any(axis=1))
+
+    def _keeps_up(self, paths: Floats) -> Flags:
+        """Which of `paths` end about as far ahead as their robot's best plan does."""
+        start = self._problem.start.path
+        chords = start[:, -1] - start[:, 1]
+        best = self._refined.paths[self._leaders, -1].reshape(-1, chords.shape[1]).repeat(JUMPS, 0)
+        return np.asarray((((paths[:, -1] - best) + _MOST_LAG * chords) * chords).sum(axis=1) >= 0)
 
     def _set_out(self, live: Indices, shares: Floats) -> None:
         """Give each plan that share of its robot's best edit."""
@@ -114,15 +126,24 @@ class _Search:
         problem.point.actions[:] = np.where(edits, start + shares[:, None, None] * edits, start)
         problem.stepper.decode(live)
 
-    def _keep_better(self, descent: Descent, is_mended: Flags) -> None:
-        """Let the cascade choose among each robot's candidates and the plans that gain on them."""
+    def _keep_better(self, descent: Descent, is_mended: Flags) -> Flags:
+        """Let the cascade choose among each robot's candidates and the plans that gain on them.
+
+        Returns which robots have a new plan.
+        """
         refined, leaders, order, count = self._refined, self._leaders, self._order, self._per_robot
         best: Kept = descent.best
-        gains = np.empty(len(best.costs), np.bool_)
-        limits = (order.targets, order.tolerances, order.missed_above)
-        gains_on(refined.costs[leaders], is_mended, best.costs, *limits, gains)
-        if not (gains := gains & self.is_on.repeat(JUMPS)).any():
-            return
+        gains, is_free = np.empty(len(best.costs), np.bool_), is_mended | self._misses_hard()
+        limits = (
+            order.targets,
+            order.tolerances,
+            order.missed_above,
+            np.where(order.hard, 1.0, _MOST_LEFT),
+        )
+        _find_gains(refined.costs[leaders], is_mended, best.costs, *limits, gains)
+        gains &= self.is_on.repeat(JUMPS) & (is_free.repeat(JUMPS) | self._keeps_up(best.path))
+        if not gains.any():
+            return np.zeros(len(leaders), np.bool_)
         found = results_of(self._problem, best, descent.multipliers)
         rows = (leaders - leaders % count)[:, None] + np.arange(count)
 
@@ -138,12 +159,35 @@ class _Search:
         robots = np.flatnonzero(winners >= 0)
         for old, new in zip(refined, found, strict=True):
             old[leaders[robots]] = new[robots * JUMPS + winners[robots]]
+        return winners >= 0
 
 
-def _is_worth_another(order: Order, before: Floats, after: Floats) -> Flags:
-    """For each robot, whose plan had the costs `before` a round `(B, L)`, and has those `after`."""
-    targets = np.where(order.targets > -np.inf, order.targets, 0.0)
-    has_fallen = after - targets <= (1 - _WORTH_ANOTHER) * (before - targets)
-    is_open = order.misses(after)
-    is_due = order.misses(before) & (has_fallen | ~is_open) | is_open & order.hard
-    return np.asarray(is_due.any(axis=1))
+@lean_kernel
+def _find_gains(
+    leaders: Floats,
+    is_mended: Flags,
+    costs: Floats,
+    targets: Floats,
+    tolerances: Floats,
+    missed_above: Floats,
+    left: Floats,
+    gains: Flags,
+) -> None:
+    """Which plans, whose `costs` are `(M, L)`, may replace their robot's among `leaders` `(B, L)`.
+
+    Such a plan mends a missed level, or leaves less of its excess than the share `left`, and harms
+    none above. If the leader `is_mended`, it is enough to harm none at all.
+    """
+    for m in range(len(costs)):
+        robot = share_of(m, len(costs), len(leaders))
+        gains[m] = is_mended[robot]
+        for level in range(len(targets)):
+            before, after = leaders[robot, level], costs[m, level]
+            if not after <= ceiling(before, targets[level], tolerances[level]):
+                gains[m] = False
+                break
+            enough = targets[level] + left[level] * (before - targets[level]) - tolerances[level]
+            has_fallen = after <= missed_above[level] or after < enough
+            if before > missed_above[level] and has_fallen:
+                gains[m] = True
+                break

@@ -60,6 +60,17 @@ class Referee:
 
     def misses(self, paths: Floats, context: Mapping[str, Any]) -> NDArray[np.bool_]:
         """Whether each of `paths` `(N, T, 2)` misses each objective's target, as `(N, L)`."""
-        scored = self._steerer.refine(paths[:, 1:], context=context, iterations=0)
-        is_met: NDArray[np.bool_] = to_numpy(scored.costs) <= self._limits
+        is_met: NDArray[np.bool_] = self._costs(paths, context) <= self._limits
         return ~is_met
+
+    def are_best(self, paths: Floats, context: Mapping[str, Any]) -> NDArray[np.bool_]:
+        """Which of `paths` `(N, T, 2)` meet each target in turn, or come as near to it as any."""
+        costs = self._costs(paths, context)
+        is_kept = ~np.isnan(costs).any(axis=1)
+        for own, limit, objective in zip(costs.T, self._limits, self.objectives, strict=True):
+            least = own[is_kept].min(initial=np.inf)
+            is_kept &= own <= (limit if least <= limit else least + objective.tolerance)
+        return np.asarray(is_kept)
+
+    def _costs(self, paths: Floats, context: Mapping[str, Any]) -> Floats:
+        return to_numpy(self._steerer.refine(paths[:, 1:], context=context, iterations=0).costs)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Array, to_numpy, to_tensor
@@ -127,7 +126,7 @@ class Navigator(Fixed):
         checks.instance(objectives, "objectives", Iterable | None, "steerer.objectives")
         self.objectives = None if objectives is None else tuple(objectives)
         self._referee = Referee(self.objectives, self.speed) if self.objectives else None
-        self._escape = Escape() if escapes and self._referee is not None else None
+        self._escape = Escape() if escapes else None
         self._is_turning = False
         self._is_built = True
 
@@ -161,22 +160,23 @@ class Navigator(Fixed):
             return Command("stop", reason=str(error), route=route)
 
     def _follow_or_escape(self, now: _Situation, goal: Floats) -> Command:
-        if self._escape is None:
+        escape, referee, heading = self._escape, self._referee, now.context["heading"]
+        if escape is None or referee is None:
             return self._follow(now, goal)
-
-        def are_open(ways: Floats) -> NDArray[np.bool_]:
-            assert self._referee is not None
-            return np.asarray(~self._referee.misses(ways, now.context).any(axis=1))
-
-        target = self._escape.target(now.place, now.context["heading"], goal, are_open)
-        if not self._escape.is_stuck:
-            self._is_turning = False
-            return self._follow(now, goal)
-        reason = "The robot got no nearer to the goal, and tries another way."
-        bearing = self._bearing_to_turn(now, target)
-        if bearing is not None and self._can_turn(now):
-            return Command("turn", heading=now.context["heading"] + bearing, reason=reason)
-        command = self._follow(now._replace(context=now.context | {"goal": target}), target)
+        escape.follow(now.place, heading, goal)
+        reason, self._is_turning = "", self._is_turning and escape.is_stuck
+        if escape.is_stuck:
+            reason = "The robot got no nearer to the goal, and tries another way."
+            goal = escape.target(heading, lambda ways: referee.are_best(ways, now.context))
+            bearing = self._bearing_to_turn(now, goal)
+            if bearing is not None and self._can_turn(now):
+                return Command("turn", heading=heading + bearing, reason=reason)
+        try:
+            command = self._follow(now._replace(context=now.context | {"goal": goal}), goal)
+        except ViolationError:
+            escape.note_halt(True)
+            raise
+        escape.note_halt(command.kind == "stop" or lengths_along(command.path)[-1] < _SETTING_OFF)
         return replace(command, reason=command.reason or reason)
 
     def _bearing_to_turn(self, now: _Situation, target: Floats) -> float | None:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from lexsteer.benchmarks import Arm, Controller, Episode, Method, Outcome, Settings, Study, Task
 from lexsteer.benchmarks.avoiding import objectives, policy, rollout, world
 from lexsteer.benchmarks.avoiding.drawing import draw_world
-from lexsteer.benchmarks.methods import barrier, standard_methods, weighted_sum
+from lexsteer.benchmarks.methods import DEFAULT_STEP, barrier, standard_methods, weighted_sum
 from lexsteer.benchmarks.networks import FlowPolicy
 
 _START_JITTER = (0.02, 0.01)
@@ -35,12 +35,13 @@ class Avoiding(Task):
         self.network = FlowPolicy.load(policy.WEIGHTS, policy.ARCHITECTURE)
 
     def methods(self) -> Sequence[Method]:
-        return standard_methods(
+        standard = standard_methods(
             weights=[(1.0, w) for w in (0.01, 0.1, 1.0, 3.0)],
             weighted_steps=(0.04, 0.16, 0.64),
             alphas=(10.0, 1000.0),
             barrier_steps=(0.04, 0.16, 0.64),
         )
+        return [*standard, DEFAULT_STEP]
 
     def run(self, settings: Settings, episode: Episode) -> Outcome:
         route = world.ROUTES[episode.index * _ROUTE_STRIDE % len(world.ROUTES)]

@@ -16,6 +16,7 @@ from lexsteer.benchmarks.delivery.pairs import make_pair
 from lexsteer.benchmarks.delivery.pilot import Pilot
 from lexsteer.benchmarks.delivery.town import Kind
 from lexsteer.benchmarks.delivery.world import DeliveryWorld
+from lexsteer.benchmarks.methods import DEFAULT_STEP, search_methods
 
 _CONTROLS_PER_PLAN = 4
 _LAWN_CELL = 0.1
@@ -29,7 +30,7 @@ class Delivery(Task):
     )
     preference_label = "Lawn (m)"
     episodes = 60
-    tuning_episodes = 7
+    tuning_episodes = 30
     tuning_reference = "unsteered"
 
     def __init__(self) -> None:
@@ -38,9 +39,9 @@ class Delivery(Task):
     def methods(self) -> Sequence[Method]:
         standard = standard_methods(
             weights=[(1.0, w) for w in (0.1, 0.3, 1.0, 3.0)],
-            weighted_steps=(0.01, 0.04, 0.16),
+            weighted_steps=(0.04, 0.16, 0.64),
             alphas=(1.0, 30.0),
-            barrier_steps=(0.01, 0.04, 0.16),
+            barrier_steps=(0.04, 0.16, 0.64),
         )
         grids = {method.name: method.grid for method in standard}
         with_route = [
@@ -50,6 +51,9 @@ class Delivery(Task):
         return [
             Method("unsteered-on-flat-ground", [{"rule": "unsteered", "flat": True}]),
             *standard,
+            *search_methods(standard),
+            DEFAULT_STEP,
+            Method("scale-free-no-escape", [{"rule": "scale-free", "escapes": False}]),
             Method("route-only", [{"rule": "no-policy", "route": True}]),
             *with_route,
         ]

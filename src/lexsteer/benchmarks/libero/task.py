@@ -13,7 +13,7 @@ from lexsteer.benchmarks import Controller, Episode, Method, Outcome, Settings, 
 from lexsteer.benchmarks.libero import checkpoint, policy, rules, suite
 from lexsteer.benchmarks.libero.pilots import CANDIDATES, EmbeddedPilot, Pilot
 from lexsteer.benchmarks.libero.world import LiberoWorld
-from lexsteer.benchmarks.methods import standard_methods
+from lexsteer.benchmarks.methods import DEFAULT_STEP, standard_methods
 
 _ITERATIONS = 8
 
@@ -39,7 +39,7 @@ class Libero(Task):
             alphas=(0.1, 10.0),
             barrier_steps=(3.0, 10.0, 30.0),
         )
-        return [method for method in standard if not method.variant]
+        return [*(method for method in standard if not method.variant), DEFAULT_STEP]
 
     def check_policy(self, path: Path) -> None:
         checkpoint.read_config(path)

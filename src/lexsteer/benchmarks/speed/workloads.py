@@ -113,18 +113,24 @@ def paper(scenes: int, generator: torch.Generator, device: torch.device) -> Work
         ls.Objective(name, ls.costs.FootprintRisk(field), tolerance=tolerance)
         for name, field, tolerance in zip(("steps", "lawn"), fields, tolerances, strict=True)
     ]
-    steerer = ls.Steerer(
-        objectives,
-        max_step=MAX_STEP,
-        decoder=ls.decoders.Deltas(_ACTION_SCALE),
-        edit=ls.edits.Spline(_CONTROL_POINTS),
-        iterations=ITERATIONS,
-    )
+
+    def by_lexsteer(rounds: int | None) -> Decide:
+        steerer = ls.Steerer(
+            objectives,
+            max_step=MAX_STEP,
+            decoder=ls.decoders.Deltas(_ACTION_SCALE),
+            edit=ls.edits.Spline(_CONTROL_POINTS),
+            iterations=ITERATIONS,
+            rounds=rounds,
+        )
+        return lambda scene: steerer.steer(actions[scene])
+
     description = (
         f"{CANDIDATES} candidates, {WAYPOINTS} waypoints, {_CONTROL_POINTS} control points, "
         f"{ITERATIONS} iterations, two footprint risks on {_MAP_CELLS} x {_MAP_CELLS} grids"
     )
-    contenders = {"textbook": by_textbook, "default": lambda scene: steerer.steer(actions[scene])}
+    # Most of these scenes have a plan that misses a target, so the default searches on.
+    contenders = {"textbook": by_textbook, "default": by_lexsteer(None), "rounds=1": by_lexsteer(1)}
     return Workload(description, contenders, lambda _: fields[0].update(risks))
 
 

@@ -23,6 +23,7 @@ from lexsteer.benchmarks import (
     Task,
     standard_methods,
 )
+from lexsteer.benchmarks.methods import DEFAULT_STEP, search_methods
 from lexsteer.benchmarks.networks import FlowPolicy
 from lexsteer.benchmarks.toy import objectives, policy, world
 
@@ -50,13 +51,14 @@ class Toy(Task):
             for wall in (10, 30, 100, 300, 1000)
             for share in (0.03, 0.1, 0.3, 1)
         ]
-        return standard_methods(
+        standard = standard_methods(
             weights=weights,
             weighted_steps=[0.03],
             alphas=(10.0, 100.0),
             betas=(10.0, 100.0),
             barrier_steps=(0.03, 0.1),
         )
+        return [*standard, *search_methods(standard), DEFAULT_STEP]
 
     def run(self, settings: Settings, episode: Episode) -> Outcome:
         scene = world.Scene.draw(episode.world_seed)
@@ -127,7 +129,16 @@ class Toy(Task):
         ]
         title = "What if one cost is written in other units?"
         label = "factor on the cost and its tolerance"
-        return [Study("units", title, label, arms, episodes=50 if sweeps else 8)] if arms else []
+        studies = [Study("units", title, label, arms, episodes=50 if sweeps else 8)] if arms else []
+        efforts = [
+            Arm("rounds", rule, rounds, {**tuned[rule], "rounds": rounds})
+            for rule, rounds in product(("weighted-sum", "scale-free"), (1, 2, 3, 4, 8))
+            if sweeps and rule in tuned
+        ]
+        if efforts:
+            title = "What does each further round buy?"
+            studies.append(Study("rounds", title, "most rounds", efforts, episodes=200))
+        return studies
 
 
 def _units(level: int, power: int) -> list[float]:
