@@ -18,9 +18,9 @@ from lexsteer.core.edit import Edit
 from lexsteer.core.errors import InputError, ViolationError
 from lexsteer.core.explanation import describe_fault
 from lexsteer.core.holding import hold_unfit
+from lexsteer.core.loop import Refined
 from lexsteer.core.objective import Objective
 from lexsteer.core.problem import Setup, Task
-from lexsteer.core.results import Refined
 from lexsteer.core.rule import Rule
 from lexsteer.core.work import Work
 from lexsteer.settings import CHECKS, checked_count, setup_of

@@ -151,7 +151,7 @@ def test_built_in_parts_work_inside_a_users_cost_and_decoder(rule, device):
         torch.rand(2, 3, 6, 2, dtype=torch.float64, device=device),
         {"unit": ls.per_robot([1.0, 1.0])},
     )
-    options = {"max_step": 9.0, "rule": RULES[rule](1), "iterations": 1}
+    options = {"max_step": 9.0, "rule": RULES[rule](1), "iterations": 1, "rounds": 1}
     built_in = ls.Steerer(
         [ls.Objective("goal", inner, target=0)], decoder=deltas, edit=ls.edits.Direct(), **options
     )

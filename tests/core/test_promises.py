@@ -36,7 +36,7 @@ class Case:
         self.candidates = (0.4 * torch.randn(12, 6, 2)).to(device, dtype)
         self.limit = draw.choice([None, 0.5])
         self.edit = draw.choice(EDITS)
-        self.objectives = []
+        self.max_step, self.objectives = 0.2 if seed % 3 else None, []
         for level in range(draw.randint(1, 5)):
             matrix, shape = torch.randn(12, 3).to(device, self.precise) / 3, draw.choice(SHAPES)
             self.objectives.append(
@@ -52,7 +52,11 @@ class Case:
     def steer(self, objectives=None, **options):
         decoder = ls.decoders.Deltas(0.5, limits=self.limit and (-self.limit, self.limit))
         steerer = ls.Steerer(
-            objectives or self.objectives, max_step=0.2, decoder=decoder, edit=self.edit, **options
+            objectives or self.objectives,
+            max_step=self.max_step,
+            decoder=decoder,
+            edit=self.edit,
+            **options,
         )
         return steerer.steer(self.candidates)
 

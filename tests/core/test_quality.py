@@ -12,7 +12,7 @@ ALONG = np.arange(1, 33)[:, None] / 32
 def toy_figures(seeds):
     """The share of candidates in a wall, their mean lawn, the chosen ones' lawn and detour."""
     steerer = ls.Steerer(
-        objectives.objectives(), max_step=0.3, edit=objectives.EDIT, on_violation="best"
+        objectives.objectives(), max_step=0.3, edit=objectives.EDIT, rounds=1, on_violation="best"
     )
     scenes = [Scene.draw(seed) for seed in seeds]
     bends = np.random.default_rng(seeds[0]).normal(0, (1.2, 0.6, 0.3), (len(scenes), 16, 3))

@@ -224,6 +224,21 @@ def test_warmup_refuses_and_remembers_nothing_and_frozen_rows_are_not_edited(pol
     assert not torch.equal(refined, given)
 
 
+def test_the_policy_is_asked_again_for_the_environment_that_has_no_fit_candidate(policy):
+    seen = []
+
+    def refuses_at_first(path):
+        seen.append(path)
+        return (torch.arange(len(path)) >= 2) * float(len(seen) == 1)
+
+    level = ls.Objective("once", refuses_at_first, target=0, hard=True, guide=False)
+    steered, before, after = wrap(policy, ls.Steerer([level]), candidates=2)
+    action = after(steered.select_action(before(observe(2))))
+    assert torch.equal(seen[1][:2], seen[0][:2])
+    assert not torch.equal(seen[1][2:], seen[0][2:])
+    torch.testing.assert_close(action, steered.decision.action[:, 0], atol=1e-3, rtol=0)
+
+
 def test_a_joint_space_policy_is_steered_through_its_kinematics(policy):
     # Its three channels range over 100 to 300, -40 to 20 and 0 to 1, in the data set's units.
     arm = ls.decoders.Kinematics(

@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 from terrains import flat, scan, walls
 
 import lexsteer as ls
+from lexsteer.fields.distance import nearest_seeds
 from lexsteer.navigation import TerrainMap
 from lexsteer.navigation.canvas import Block, Canvas
 

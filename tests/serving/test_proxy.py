@@ -141,7 +141,7 @@ def test_a_faulty_upstream_gives_an_error_and_never_an_action(infer, error, serv
 def test_a_missed_hard_objective_is_an_error_unless_the_robot_may_hold(server, proxy):
     with pytest.raises(RuntimeError, match="hard objective 'pillar'"):
         client_of(proxy).infer(WALLED_IN)
-    holding = make_steerer(on_violation="hold", decoder=ls.decoders.Deltas())
+    holding = make_steerer(on_violation="hold", decoder=ls.decoders.Deltas(), rounds=1)
     with Proxy(holding, server.url, OPTIONS) as other:
         reply = client_of(other).infer(WALLED_IN)
     assert reply["steering"]["held"]

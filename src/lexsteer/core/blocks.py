@@ -10,9 +10,8 @@ import numpy as np
 import torch
 
 from lexsteer.core.arrays import Indices
-from lexsteer.core.loop import refine
+from lexsteer.core.loop import Refined, refine
 from lexsteer.core.problem import Problem, Setup, Task
-from lexsteer.core.results import Refined
 from lexsteer.core.rule import Rule
 
 Block = TypeVar("Block")

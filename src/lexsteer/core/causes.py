@@ -6,8 +6,8 @@ import numpy as np
 
 from lexsteer.core.arrays import Indices
 from lexsteer.core.cost import Blame
+from lexsteer.core.loop import Refined
 from lexsteer.core.problem import Problem, Setup, Task
-from lexsteer.core.results import Refined
 from lexsteer.core.steps import flat, furthest_of
 
 _NEARLY = 0.9  # of a limit

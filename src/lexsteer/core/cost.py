@@ -16,11 +16,10 @@ from torch import Tensor
 
 from lexsteer.core.arrays import Array, Floats, Indices, to_numpy, to_tensor, working_dtype
 from lexsteer.core.bridge import Pullback, through_kernel
-from lexsteer.core.context import Context
+from lexsteer.core.context import Context, Part
 from lexsteer.core.decoder import Output
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import OPTIONS, inline, inner, lean_kernel, share_of
-from lexsteer.core.part import Part
 
 Scorer: TypeAlias = Callable[[Indices], None]
 """Fills a level's costs, guides and gradients for the live candidates."""

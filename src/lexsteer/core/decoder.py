@@ -10,10 +10,9 @@ import torch
 
 from lexsteer.core.arrays import Array, Floats, Indices, Numbers, to_numpy
 from lexsteer.core.bridge import Pullback, through_kernel
-from lexsteer.core.context import Argument, Context
+from lexsteer.core.context import Argument, Context, Part
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import lean_kernel
-from lexsteer.core.part import Part
 
 OWNER = "The decoder"
 LOOK_AHEAD = 3.0

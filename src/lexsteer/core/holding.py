@@ -6,9 +6,8 @@ from lexsteer.core.arrays import Flags, Floats
 from lexsteer.core.cascade import Choice, choose
 from lexsteer.core.decoder import Request
 from lexsteer.core.errors import InputError
-from lexsteer.core.loop import refine
+from lexsteer.core.loop import Refined, refine
 from lexsteer.core.problem import Problem, Setup, Task
-from lexsteer.core.results import Refined
 from lexsteer.core.rule import Rule
 
 

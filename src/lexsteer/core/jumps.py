@@ -9,7 +9,7 @@ from lexsteer.core.arrays import Floats
 JUMPS = 16
 """How many plans one round tries for each robot."""
 
-# The jumps' lengths, as shares of the search's reach. A jump past that is drawn back to it.
+# The jumps' lengths, as shares of a round's size. A jump past the search's reach is drawn back.
 _SHORTEST, _LONGEST = 0.2, 1.2
 _WAVES = 3
 
@@ -30,7 +30,7 @@ def jumps_for(paths: Floats, frozen: float, number: int, *, pins_end: bool) -> F
 
 @lru_cache(maxsize=256)
 def jump_shares(number: int) -> Floats:
-    """`(JUMPS,)`: the length of each jump in a round, as a share of the search's reach."""
+    """`(JUMPS,)`: the length of each jump in a round, as a share of its size."""
     rungs = (np.arange(JUMPS // 2) + np.random.default_rng(number).random()) / (JUMPS // 2)
     shares: Floats = (_SHORTEST * (_LONGEST / _SHORTEST) ** rungs).repeat(2)
     return shares

@@ -11,12 +11,11 @@ from lexsteer.core.budget import Budget
 from lexsteer.core.cascade import choose
 from lexsteer.core.jumps import JUMPS, jump_shares, jumps_for
 from lexsteer.core.kernels import lean_kernel, share_of
-from lexsteer.core.loop import Descent
+from lexsteer.core.loop import Descent, Refined, results_of
 from lexsteer.core.order import ceiling
 from lexsteer.core.problem import Problem, Setup, Task
-from lexsteer.core.results import Refined, results_of
 from lexsteer.core.rule import Rule
-from lexsteer.core.steps import Kept, furthest_of
+from lexsteer.core.steps import furthest_of
 
 # A jump strays from what the policy meant. For a soft miss, that is worth it only if it leaves less
 # than this share of the excess. The search ends with the first round that finds no such plan.
@@ -24,6 +23,8 @@ _MOST_LEFT = 0.5
 # Nor may it put that miss off, by ending further behind than this share of the proposal's way.
 _MOST_LAG = 0.1
 _OUT_OF_REACH = 0.9
+# However far the reach, the jumps grow by only so many steps in each round.
+_STEPS_IN_A_JUMP = 15
 # How much of a successful edit each plan keeps, in the round that draws it back.
 _KEPT_SHARES = np.linspace(0.2, 0.95, JUMPS)
 
@@ -97,7 +98,8 @@ class _Search:
         self._set_out(live, np.where(is_mended[:, None], _KEPT_SHARES, 1.0).ravel())
         frozen = problem.layout.frozen_rows / problem.layout.rows
         jumps = jumps_for(problem.start.path, frozen, number, pins_end=problem.subspace.pins_end)
-        lengths = (~is_mended[:, None] * jump_shares(number)).ravel() * self._reach
+        size = np.minimum(self._reach, _STEPS_IN_A_JUMP * number * problem.stepper.max_steps)
+        lengths = (~is_mended[:, None] * jump_shares(number)).ravel() * size
         problem.aim(live, jumps, lengths)
 
         descent = Descent(problem, self._rule, live)
@@ -132,15 +134,9 @@ class _Search:
         Returns which robots have a new plan.
         """
         refined, leaders, order, count = self._refined, self._leaders, self._order, self._per_robot
-        best: Kept = descent.best
+        best = descent.best
         gains, is_free = np.empty(len(best.costs), np.bool_), is_mended | self._misses_hard()
-        limits = (
-            order.targets,
-            order.tolerances,
-            order.missed_above,
-            np.where(order.hard, 1.0, _MOST_LEFT),
-        )
-        _find_gains(refined.costs[leaders], is_mended, best.costs, *limits, gains)
+        _find_gains(refined.costs[leaders], is_mended, best.costs, *order, gains)
         gains &= self.is_on.repeat(JUMPS) & (is_free.repeat(JUMPS) | self._keeps_up(best.path))
         if not gains.any():
             return np.zeros(len(leaders), np.bool_)
@@ -169,25 +165,28 @@ def _find_gains(
     costs: Floats,
     targets: Floats,
     tolerances: Floats,
+    hard: Flags,
+    guided: Indices,
     missed_above: Floats,
-    left: Floats,
     gains: Flags,
 ) -> None:
     """Which plans, whose `costs` are `(M, L)`, may replace their robot's among `leaders` `(B, L)`.
 
-    Such a plan mends a missed level, or leaves less of its excess than the share `left`, and harms
-    none above. If the leader `is_mended`, it is enough to harm none at all.
+    Such a plan mends a missed level, or much of it, and harms none above. If the leader
+    `is_mended`, it is enough to harm none at all. The arguments between are those of an `Order`.
     """
     for m in range(len(costs)):
         robot = share_of(m, len(costs), len(leaders))
-        gains[m] = is_mended[robot]
+        has_gained, is_urgent, harms = False, False, False
         for level in range(len(targets)):
             before, after = leaders[robot, level], costs[m, level]
-            if not after <= ceiling(before, targets[level], tolerances[level]):
-                gains[m] = False
-                break
-            enough = targets[level] + left[level] * (before - targets[level]) - tolerances[level]
-            has_fallen = after <= missed_above[level] or after < enough
-            if before > missed_above[level] and has_fallen:
-                gains[m] = True
-                break
+            target, tolerance = targets[level], tolerances[level]
+            if not has_gained:
+                harms |= not after <= ceiling(before, target, tolerance)
+                enough = before if hard[level] else target + _MOST_LEFT * (before - target)
+                has_fallen = after <= missed_above[level] or after < enough - tolerance
+                has_gained, is_urgent = before > missed_above[level] and has_fallen, hard[level]
+            elif hard[level] and not is_urgent:
+                # A plan that may be executed is not given up for a soft gain.
+                harms |= before <= target + tolerance < after
+        gains[m] = (has_gained or is_mended[robot]) and not harms

@@ -8,10 +8,9 @@ import numpy as np
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Flags, Floats, Records
-from lexsteer.core.context import Argument, Context, FromContext
+from lexsteer.core.context import Argument, Context, FromContext, refuse_non_finite
 from lexsteer.core.cost import Blame, KernelCost, Level
 from lexsteer.core.errors import InputError
-from lexsteer.core.part import refuse_non_finite
 from lexsteer.costs.maps import check_map, grid_of
 from lexsteer.fields.grid import Stack
 from lexsteer.fields.occupancy import OccupancyMap

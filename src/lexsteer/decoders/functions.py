@@ -10,11 +10,10 @@ from torch import Tensor
 
 from lexsteer.core.arguments import Arguments, Outputs, Signature, Sources
 from lexsteer.core.arrays import Array, Floats, Indices, Numbers, to_tensor, working_dtype
-from lexsteer.core.context import ORIGIN, Argument, Context
+from lexsteer.core.context import ORIGIN, Argument, Context, Part
 from lexsteer.core.decoder import OWNER, Decoder, Decoding, Output, Request
 from lexsteer.core.errors import CostError, InputError
 from lexsteer.core.functions import Habits, TorchCall, identity_of
-from lexsteer.core.part import Part
 from lexsteer.decoders.bodies import Notes, arms_own_output, moved_body, watching_arms
 
 _ADVICE = "Write it with torch operations on the actions (no detach, item or NumPy)."

@@ -177,7 +177,7 @@ class Navigator(Fixed):
             escape.note_halt(True)
             raise
         escape.note_halt(command.kind == "stop" or lengths_along(command.path)[-1] < _SETTING_OFF)
-        return replace(command, reason=command.reason or reason)
+        return replace(command, reason=f"{reason} {command.reason}".strip())
 
     def _bearing_to_turn(self, now: _Situation, target: Floats) -> float | None:
         """The bearing of `target`, if it is so far round that the robot should turn on the spot."""
