@@ -1,6 +1,8 @@
 """The default rule's heuristics. They keep no promise, so only the results show a broken one."""
 
 import numpy as np
+import torch
+from scenes import pillar, wavy_paths
 
 import lexsteer as ls
 from lexsteer.benchmarks.toy import objectives
@@ -33,3 +35,15 @@ def test_the_toy_is_mended_as_well_as_it_was():
     assert mean_lawn < 2.12
     assert chosen_lawn < 0.226
     assert detour < 2.25
+
+
+def test_a_lower_level_slides_along_a_higher_one_and_settles():
+    paths = wavy_paths(256, dtype=torch.float64)
+    short = ls.Steerer([pillar(), ls.Objective("short", ls.costs.PathLength())], max_step=0.1)
+    # It is 0.037, and 0.046 if a met level keeps no margin.
+    assert short.refine(paths, context={"origin": [0, 0]}).costs[:, 1].mean() < 0.041
+
+    bowl = ls.Objective("bowl", lambda path: (path - 0.3).square().sum((-2, -1)))
+    steerer = ls.Steerer([bowl], max_step=0.2, edit=ls.edits.Direct())
+    # It is 5e-5, and 3e-4 if a gradient that turns round does not halve the stride.
+    assert steerer.refine(0.3 * torch.randn(64, 8, 2)).costs.mean() < 1.2e-4

@@ -45,7 +45,7 @@ def test_a_robot_that_gets_on_is_always_sent_to_the_goal_and_may_wait_there():
 def test_another_goal_ends_the_escape():
     robot, pose = navigator(), (2.6, 0, 0)
     points = scan(walls(*POCKET), pose, 0.1)
-    reasons = [robot.step(points, pose, (7, 0)).reason for _ in range(8)]
+    reasons = [robot.step(points, pose, (7, 0)).reason for _ in range(12)]
     assert "another way" not in reasons[0]
     assert "another way" in reasons[-1]
     assert "another way" not in robot.step(points, pose, (2.6, 1.2)).reason

@@ -17,11 +17,8 @@ from lexsteer.core.problem import Problem, Setup, Task
 from lexsteer.core.rule import Rule
 from lexsteer.core.steps import furthest_of
 
-# A jump strays from what the policy meant. For a soft miss, that is worth it only if it leaves less
-# than this share of the excess. The search ends with the first round that finds no such plan.
-_MOST_LEFT = 0.5
-# Nor may it put that miss off, by ending further behind than this share of the proposal's way.
-_MOST_LAG = 0.1
+# A soft miss may well be unavoidable. It is given up after a round that leaves more than this share.
+_MOST_LEFT = 0.9
 _OUT_OF_REACH = 0.9
 # However far the reach, the jumps grow by only so many steps in each round.
 _STEPS_IN_A_JUMP = 15
@@ -105,20 +102,20 @@ class _Search:
         descent = Descent(problem, self._rule, live)
         descent.try_offsets(is_step=False)
         used = descent.run(self._iterations - 1, budget, used + 1)
-        has_gained = self._keep_better(descent, is_mended)
-        self.is_on &= ~is_mended & (has_gained | self._misses_hard())
+        self._keep_better(descent, is_mended)
+        self.is_on &= ~is_mended & (self._has_fallen_from(before) | self._misses_hard())
         return used
+
+    def _has_fallen_from(self, before: Floats) -> Flags:
+        """Which robots' plans have mended much of a level that the costs `before` missed."""
+        order, after = self._order, self._refined.costs[self._leaders]
+        targets = np.where(order.missed_above < np.inf, order.targets, 0.0)
+        has_fallen = (after - targets <= _MOST_LEFT * (before - targets)) | ~order.misses(after)
+        return np.asarray((order.misses(before) & has_fallen).any(axis=1))
 
     def _misses_hard(self) -> Flags:
         misses = self._order.misses(self._refined.costs[self._leaders])
         return np.asarray((misses & self._order.hard).any(axis=1))
-
-    def _keeps_up(self, paths: Floats) -> Flags:
-        """Which of `paths` end about as far ahead as their robot's best plan does."""
-        start = self._problem.start.path
-        chords = start[:, -1] - start[:, 1]
-        best = self._refined.paths[self._leaders, -1].reshape(-1, chords.shape[1]).repeat(JUMPS, 0)
-        return np.asarray((((paths[:, -1] - best) + _MOST_LAG * chords) * chords).sum(axis=1) >= 0)
 
     def _set_out(self, live: Indices, shares: Floats) -> None:
         """Give each plan that share of its robot's best edit."""
@@ -128,18 +125,15 @@ class _Search:
         problem.point.actions[:] = np.where(edits, start + shares[:, None, None] * edits, start)
         problem.stepper.decode(live)
 
-    def _keep_better(self, descent: Descent, is_mended: Flags) -> Flags:
-        """Let the cascade choose among each robot's candidates and the plans that gain on them.
-
-        Returns which robots have a new plan.
-        """
+    def _keep_better(self, descent: Descent, is_mended: Flags) -> None:
+        """Let the cascade choose among each robot's candidates and the plans that gain on them."""
         refined, leaders, order, count = self._refined, self._leaders, self._order, self._per_robot
         best = descent.best
-        gains, is_free = np.empty(len(best.costs), np.bool_), is_mended | self._misses_hard()
+        gains = np.empty(len(best.costs), np.bool_)
         _find_gains(refined.costs[leaders], is_mended, best.costs, *order, gains)
-        gains &= self.is_on.repeat(JUMPS) & (is_free.repeat(JUMPS) | self._keeps_up(best.path))
+        gains &= self.is_on.repeat(JUMPS)
         if not gains.any():
-            return np.zeros(len(leaders), np.bool_)
+            return
         found = results_of(self._problem, best, descent.multipliers)
         rows = (leaders - leaders % count)[:, None] + np.arange(count)
 
@@ -155,7 +149,6 @@ class _Search:
         robots = np.flatnonzero(winners >= 0)
         for old, new in zip(refined, found, strict=True):
             old[leaders[robots]] = new[robots * JUMPS + winners[robots]]
-        return winners >= 0
 
 
 @lean_kernel
@@ -172,8 +165,8 @@ def _find_gains(
 ) -> None:
     """Which plans, whose `costs` are `(M, L)`, may replace their robot's among `leaders` `(B, L)`.
 
-    Such a plan mends a missed level, or much of it, and harms none above. If the leader
-    `is_mended`, it is enough to harm none at all. The arguments between are those of an `Order`.
+    Such a plan mends a missed level, or lowers it by more than its tolerance, and harms none above.
+    If the leader `is_mended`, it is enough to harm none at all. The rest is an `Order`.
     """
     for m in range(len(costs)):
         robot = share_of(m, len(costs), len(leaders))
@@ -183,8 +176,7 @@ def _find_gains(
             target, tolerance = targets[level], tolerances[level]
             if not has_gained:
                 harms |= not after <= ceiling(before, target, tolerance)
-                enough = before if hard[level] else target + _MOST_LEFT * (before - target)
-                has_fallen = after <= missed_above[level] or after < enough - tolerance
+                has_fallen = after <= missed_above[level] or after < before - tolerance
                 has_gained, is_urgent = before > missed_above[level] and has_fallen, hard[level]
             elif hard[level] and not is_urgent:
                 # A plan that may be executed is not given up for a soft gain.

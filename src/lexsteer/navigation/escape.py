@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from lexsteer.navigation.poses import Floats, turned
 
-# The robot is stuck once it has driven this far without coming nearer, or got no path this often.
-_FUTILE_METRES, _FUTILE_STEPS = 3.0, 5
+# The robot is stuck once it has driven this far without coming nearer, or stayed for so many steps.
+_FUTILE_METRES, _FUTILE_STEPS = 3.0, 10
+_STAYING = 0.1
 _NEARER = 0.3
+_LONGEST_ESCAPE = 200.0  # After that, the robot heads for the goal again, from wherever it is.
 _WAY_OUT = 1.0  # nearer than it had ever been, which ends an escape
 # The trail has a crumb for each such stretch, and for each such turn on the spot.
 _CRUMB_METRES, _CRUMB_RADIANS, _MOST_CRUMBS = 0.25, 0.25, 2000
@@ -40,20 +42,14 @@ class Escape:
             self._heading = heading
         self._goal, self._place = goal, place
         self._drop_crumbs(heading)
+        self._count_halts(heading)
         distance = float(np.linalg.norm(goal - place))
-        if distance < self._nearest - (_WAY_OUT if self.is_stuck else _NEARER):
+        is_nearer = distance < self._nearest - (_WAY_OUT if self.is_stuck else _NEARER)
+        if is_nearer or self._futile_metres > _LONGEST_ESCAPE:
             self._nearest, self._futile_metres = distance, 0.0
             self.is_stuck, self._target = False, None
         is_futile = self._futile_metres > _FUTILE_METRES or self._halts >= _FUTILE_STEPS
         self.is_stuck = (self.is_stuck or is_futile) and distance > _WAY_OUT
-
-    def note_halt(self, is_halted: bool) -> None:
-        """Say whether this step's command leaves the robot where it is."""
-        self._halts = self._halts + 1 if is_halted else 0
-        if is_halted and self._halts % _FUTILE_STEPS == 0 and self._target is not None:
-            # It cannot get there. The newest crumb must stay the robot's own.
-            self._crumbs.extend([*[self._target] * _LOYAL_CRUMBS, self._crumbs[-1]])
-            self._target = None
 
     def target(self, heading: float, are_open: Callable[[Floats], NDArray[np.bool_]]) -> Floats:
         """Where `(2,)` to send a stuck robot: to the end of an open, straight way.
@@ -93,8 +89,21 @@ class Escape:
         self._nearest, self.is_stuck = np.inf, False
         self._futile_metres = self._heading = 0.0
         self._halts = self._crumbs_since_choice = 0
+        self._last_moved = (goal, 0.0)
         self._target: Floats | None = None
         self._crumbs: deque[Floats] = deque(maxlen=_MOST_CRUMBS)
+
+    def _count_halts(self, heading: float) -> None:
+        place, old_heading = self._last_moved
+        # Turning is part of an escape. Before one, it is dithering.
+        turn = abs(math.remainder(heading - old_heading, math.tau)) * self.is_stuck
+        self._halts += 1
+        if np.linalg.norm(self._place - place) > _STAYING or turn > _CRUMB_RADIANS:
+            self._halts, self._last_moved = 0, (self._place, heading)
+        elif self._halts % _FUTILE_STEPS == 0 and self._target is not None:
+            # It cannot get there. The newest crumb must stay the robot's own.
+            self._crumbs.extend([*[self._target] * _LOYAL_CRUMBS, self._crumbs[-1]])
+            self._target = None
 
     def _drop_crumbs(self, heading: float) -> None:
         last = self._crumbs[-1]

@@ -171,12 +171,7 @@ class Navigator(Fixed):
             bearing = self._bearing_to_turn(now, goal)
             if bearing is not None and self._can_turn(now):
                 return Command("turn", heading=heading + bearing, reason=reason)
-        try:
-            command = self._follow(now._replace(context=now.context | {"goal": goal}), goal)
-        except ViolationError:
-            escape.note_halt(True)
-            raise
-        escape.note_halt(command.kind == "stop" or lengths_along(command.path)[-1] < _SETTING_OFF)
+        command = self._follow(now._replace(context=now.context | {"goal": goal}), goal)
         return replace(command, reason=f"{reason} {command.reason}".strip())
 
     def _bearing_to_turn(self, now: _Situation, target: Floats) -> float | None:

@@ -13,6 +13,7 @@ MAX_STEP = 0.01
 SPEED_LIMIT = 0.022  # metres per step and axis: the fastest that the demonstrations moved
 _FUNNEL_SLOPE = 1.5  # metres across for each metre ahead
 _GATE_INSET = 0.04
+_LATER_GATE = 0.2
 _WIDE_OPEN = 1.0
 _FUNNELS_Y = torch.tensor([(-_WIDE_OPEN, *world.GATE_Y[:-1]), world.GATE_Y])
 
@@ -27,7 +28,8 @@ def off_route(path: Tensor, gates: Tensor, origin: Tensor) -> Tensor:
     """How far, in metres, the path strays outside the funnels that lead into the requested gates.
 
     Each gate's funnel widens back to the gate before it, so that it pulls before the gate is
-    within the horizon. Gates that the rod has already passed no longer count.
+    within the horizon. Gates that the rod has already passed no longer count. Later gates count
+    less than the next one, or a wrong gate that leads straight to them would look best.
     """
     mouth_y, gate_y = _FUNNELS_Y.to(path)
     x, y = path[..., :1], path[..., 1:]
@@ -39,7 +41,8 @@ def off_route(path: Tensor, gates: Tensor, origin: Tensor) -> Tensor:
     outside = torch.maximum(low - x, x - high).relu()
     # Waypoints are at most a step apart, so the funnel is kept up for one step past its gate.
     counts: Tensor = (origin[1] < gate_y) & (y > mouth_y) & (y < gate_y + SPEED_LIMIT)
-    return (outside * counts).sum(-1).mean(-1)
+    gates_before = (origin[1] < gate_y).cumsum(-1) - 1
+    return (outside * counts * _LATER_GATE**gates_before).sum(-1).mean(-1)
 
 
 OBSTACLES = ls.Objective(
