@@ -78,7 +78,8 @@ def test_the_speed_benchmark_reports_all_contenders(lexsteer, monkeypatch, tmp_p
     assert (status, f"Wrote {SPELT}/results.json" in output) == (0, True), output
     results = json.loads((tmp_path / HIDING / "results.json").read_text())
     assert {name: list(row["methods"]) for name, row in results["workloads"].items()} == {
-        **{name: ["textbook", "default"] for name in ("paper", "hand", "arm")},
+        "paper": ["textbook", "default", "rounds=1"],
+        **{name: ["textbook", "default"] for name in ("hand", "arm")},
         "cheap": ["textbook", "default", "compile=True"],
     }
     assert all(results[section] for section in ("directions", "batches", "maps"))

@@ -175,7 +175,7 @@ def test_own_costs_come_from_the_configs_folder_with_their_arguments(tmp_path):
             ":2: edit.fit: expected true or false",
         ),
         ("objectives", "format_version: 2\nobjectives", ":2: format_version"),
-        (SIMPLE, "", "expected a mapping with max_step, objectives"),
+        (SIMPLE, "", "expected a mapping with objectives"),
         (SIMPLE, "a: &a [*a]", "inside its own anchor"),
         pytest.param(SIMPLE, "#" * 1_000_001, "limit of 1 MB", id="large"),
     ],

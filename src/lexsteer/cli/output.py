@@ -58,4 +58,5 @@ def decision_summary(decision: Any, is_fit: bool) -> dict[str, Any]:
         "objectives": [objective.name for objective in decision.objectives],
         "action": plain("action") if is_fit else None,
         **{name: plain(name) for name in fields},
+        "cause": decision.cause,
     }

@@ -17,7 +17,7 @@ from lexsteer.core.problem import Problem, Setup, Task
 from lexsteer.core.rule import Rule
 from lexsteer.core.steps import furthest_of
 
-# A soft miss may well be unavoidable. It is given up after a round that leaves more than this share.
+# A soft miss may well be unavoidable. It is given up once a round leaves more than this share.
 _MOST_LEFT = 0.9
 _OUT_OF_REACH = 0.9
 # However far the reach, the jumps grow by only so many steps in each round.

@@ -13,7 +13,7 @@ import torch
 
 from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.decoder import Decoding
-from lexsteer.core.kernels import inline, inner, kernel, lean_kernel, share_of
+from lexsteer.core.kernels import inline, inner, lean_kernel, share_of
 
 # Where a step's length is only known to first order, it aims at this share of max_step.
 _CURVED_AIM = 0.97
@@ -81,6 +81,7 @@ class Stepper:
         self.decode(np.arange(count))
         path = decoding.outputs["path"]
         self._path, self.dimensions = flat(path.values), path.shape[-1] if path.shape else 1
+        self._room = np.empty(count, np.int64), np.empty(self._path.shape[1])
 
     def size_steps(self, max_steps: Floats | float) -> None:
         """Say how far a step may move a waypoint: one number, or one for each candidate."""
@@ -132,23 +133,17 @@ class Stepper:
         """A fence is a path, its actions, how far from it a waypoint may be, and some slack."""
         for caution in _SHORTENINGS:
             for path, actions, limits, slack in fences:
-                far = _draw_back(
-                    live,
-                    self._path,
-                    path,
-                    actions,
-                    self.dimensions,
-                    limits,
-                    slack,
-                    caution,
-                    self._flat,
+                fence = (path, actions, limits, slack, caution)
+                count = _draw_back(
+                    live, self._path, *fence, self.dimensions, self._flat, *self._room
                 )
+                far: Indices = self._room[0][:count]
                 if len(far):
                     self.decode(far)
                     break
             else:
                 return None
-        return far
+        return far.copy()
 
 
 def flat(array: Floats) -> Floats:
@@ -292,23 +287,26 @@ def _round_within(
             rounded[m, index] = near
 
 
-@kernel
+@lean_kernel
 def _draw_back(
     live: Indices,
     paths: Floats,
     anchor_paths: Floats,
     anchor_actions: Floats,
-    dimensions: int,
     limits: Floats,
     slack: float,
     caution: float,
+    dimensions: int,
     actions: Floats,
-) -> Indices:
-    """The candidates that have a waypoint further than `slack` times their limit from the anchor's.
+    drawn: Indices,
+    move: Floats,
+) -> int:
+    """How many candidates have a waypoint over `slack` times their limit from the anchor's.
 
-    Their `actions` are drawn back towards it: to `caution` times that, if the decoder is linear.
+    They are listed in `drawn`. Their `actions` are drawn back towards it: to `caution` times the
+    limit, if the decoder is linear. `move` is room for one path.
     """
-    move, drawn, count = np.empty(paths.shape[1]), np.empty(len(live), np.int64), 0
+    count = 0
     for m in live:
         for index in range(len(move)):
             move[index] = paths[m, index] - anchor_paths[m, index]
@@ -321,4 +319,4 @@ def _draw_back(
                 change = actions[m, index] - anchor_actions[m, index]
                 if change != 0:
                     actions[m, index] = anchor_actions[m, index] + aim / distance * change
-    return drawn[:count]
+    return count

@@ -31,15 +31,21 @@ _LOYALTY, _LOYAL_CRUMBS = 1.0, 10
 class Escape:
     """Remembers the robot's trail to one goal, and picks other targets while it `is_stuck`."""
 
-    def __init__(self) -> None:
-        self._begin(np.full(2, np.inf))
+    def __init__(self, place: Floats, heading: float, goal: Floats) -> None:
+        self.is_stuck = False
+        self._goal, self._place, self._heading = goal, place, heading
+        self._nearest, self._futile_metres = math.inf, 0.0
+        self._last_moved = (place, heading)
+        self._halts = self._crumbs_since_choice = 0
+        self._target: Floats | None = None
+        self._crumbs: deque[Floats] = deque([place], maxlen=_MOST_CRUMBS)
+
+    def is_for(self, goal: Floats) -> bool:
+        """Whether `goal` is still the same one, give or take a little."""
+        return bool(np.linalg.norm(goal - self._goal) <= _WAY_OUT)
 
     def follow(self, place: Floats, heading: float, goal: Floats) -> None:
-        """Note where the robot is now. Another goal begins a new trail."""
-        if not np.linalg.norm(goal - self._goal) <= _WAY_OUT:
-            self._begin(goal)
-            self._crumbs.append(place)
-            self._heading = heading
+        """Note where the robot and its goal are now."""
         self._goal, self._place = goal, place
         self._drop_crumbs(heading)
         self._count_halts(heading)
@@ -83,15 +89,6 @@ class Escape:
         ahead, left = turned(ends - self._place, -heading).T
         scores: Floats = np.linalg.norm(ends - self._goal, axis=1) + _STALE * driven_near
         return scores + _METRES_PER_RADIAN * np.abs(np.arctan2(left, ahead))
-
-    def _begin(self, goal: Floats) -> None:
-        self._goal = self._place = goal
-        self._nearest, self.is_stuck = np.inf, False
-        self._futile_metres = self._heading = 0.0
-        self._halts = self._crumbs_since_choice = 0
-        self._last_moved = (goal, 0.0)
-        self._target: Floats | None = None
-        self._crumbs: deque[Floats] = deque(maxlen=_MOST_CRUMBS)
 
     def _count_halts(self, heading: float) -> None:
         place, old_heading = self._last_moved

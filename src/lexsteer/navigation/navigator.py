@@ -126,7 +126,8 @@ class Navigator(Fixed):
         checks.instance(objectives, "objectives", Iterable | None, "steerer.objectives")
         self.objectives = None if objectives is None else tuple(objectives)
         self._referee = Referee(self.objectives, self.speed) if self.objectives else None
-        self._escape = Escape() if escapes else None
+        self.escapes = bool(escapes)
+        self._escape: Escape | None = None
         self._is_turning = False
         self._is_built = True
 
@@ -160,9 +161,12 @@ class Navigator(Fixed):
             return Command("stop", reason=str(error), route=route)
 
     def _follow_or_escape(self, now: _Situation, goal: Floats) -> Command:
-        escape, referee, heading = self._escape, self._referee, now.context["heading"]
-        if escape is None or referee is None:
+        referee, heading = self._referee, now.context["heading"]
+        if referee is None or not self.escapes:
             return self._follow(now, goal)
+        if self._escape is None or not self._escape.is_for(goal):
+            self._escape = Escape(now.place, heading, goal)
+        escape = self._escape
         escape.follow(now.place, heading, goal)
         reason, self._is_turning = "", self._is_turning and escape.is_stuck
         if escape.is_stuck:

@@ -41,8 +41,8 @@ def off_route(path: Tensor, gates: Tensor, origin: Tensor) -> Tensor:
     outside = torch.maximum(low - x, x - high).relu()
     # Waypoints are at most a step apart, so the funnel is kept up for one step past its gate.
     counts: Tensor = (origin[1] < gate_y) & (y > mouth_y) & (y < gate_y + SPEED_LIMIT)
-    gates_before = (origin[1] < gate_y).cumsum(-1) - 1
-    return (outside * counts * _LATER_GATE**gates_before).sum(-1).mean(-1)
+    weights: Tensor = _LATER_GATE ** ((origin[1] < gate_y).cumsum(-1) - 1)
+    return (outside * counts * weights).sum(-1).mean(-1)
 
 
 OBSTACLES = ls.Objective(

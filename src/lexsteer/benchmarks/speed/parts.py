@@ -143,6 +143,8 @@ def _costs() -> dict[str, Any]:
         "PathLength": costs.PathLength(),
         "FollowPath": costs.FollowPath(line),
         "Consistency": costs.Consistency(2, line),
+        "Worst of two spheres": costs.Worst(_pillar(1.5), _pillar(3.5)),
+        "Sum of two spheres": costs.Sum(_pillar(1.5), _pillar(3.5)),
     }
 
 
