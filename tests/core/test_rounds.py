@@ -179,3 +179,12 @@ def test_the_toys_lawn_is_all_but_gone(max_step):
     entries, lawns, _ = np.transpose(scores)
     assert entries.max() <= 0.01
     assert lawns.mean() < 0.02  # One round leaves 0.2.
+
+
+@pytest.mark.parametrize("count", [5, 16])
+def test_a_cost_with_a_constant_for_each_candidate_keeps_its_true_verdict(count):
+    paths = torch.tensor(LINE) + torch.linspace(-0.1, 0.1, count)[:, None, None] * torch.eye(2)[1]
+    near = ls.Objective("near", lambda path: (path - paths).square().sum((1, 2)))
+    steerer = ls.Steerer([clear(hard=True), near], edit=EDITS[-1], on_violation="best")
+    decision = steerer.warmup(paths, context=HERE)
+    torch.testing.assert_close(decision.costs[:, 1], near.cost(decision.candidates))

@@ -40,3 +40,9 @@ def test_a_far_goal_does_not_make_a_slow_robot_leap():
     paths = 0.025 * wavy_paths()
     decision = ls.Steerer([pillar(), goal]).steer(paths)
     assert 0.05 < furthest(decision.candidates, paths).max() < 0.1
+
+
+def test_a_plan_deep_in_a_zone_is_refused_and_not_thrown_out_of_it():
+    zone = ls.Objective("zone", ls.costs.KeepOut(spheres=[[2, 1, 50]]), hard=True)
+    with pytest.raises(ls.ViolationError, match="follows from the proposal's size"):
+        ls.Steerer([zone]).steer(wavy_paths())

@@ -6,6 +6,7 @@ import numpy as np
 
 from lexsteer.core.arrays import Indices
 from lexsteer.core.cost import Blame
+from lexsteer.core.errors import CostError
 from lexsteer.core.loop import Refined
 from lexsteer.core.problem import Problem, Setup, Task
 from lexsteer.core.steps import flat, furthest_of
@@ -30,7 +31,10 @@ def causes_of(
     """In words, for each of `rows` of `refined`: why it misses its one of the hard `levels`."""
     robots = rows // (len(task.candidates) // (task.context.robots or 1))
     own = task.of_robots(robots, task.candidates[rows])
-    problem = Problem(setup, own, steers=effort.iterations > 0)
+    try:
+        problem = Problem(setup._replace(compile=False), own, steers=effort.iterations > 0)
+    except CostError:  # It needs all candidates at once. The miss itself must still be reported.
+        return [""] * len(rows)
     problem.point.actions[:] = problem.decoding.read_part(refined.candidates[rows])
     problem.stepper.decode(problem.everyone)
     problem.score(problem.everyone)

@@ -4,11 +4,14 @@ Each round descends from many jumps around a robot's best plan so far. The jumps
 the chosen proposal, and pass the order check against it, so the promises hold as in the first.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from lexsteer.core.arrays import Flags, Floats, Indices
 from lexsteer.core.budget import Budget
 from lexsteer.core.cascade import choose
+from lexsteer.core.errors import CostError
 from lexsteer.core.jumps import JUMPS, jump_shares, jumps_for
 from lexsteer.core.kernels import lean_kernel, share_of
 from lexsteer.core.loop import Descent, Refined, results_of
@@ -20,6 +23,7 @@ from lexsteer.core.steps import furthest_of
 # A soft miss may well be unavoidable. It is given up once a round leaves more than this share.
 _MOST_LEFT = 0.9
 _OUT_OF_REACH = 0.9
+_ROUNDING = 1e-3  # of a network in float32, from one size of batch to another
 # However far the reach, the jumps grow by only so many steps in each round.
 _STEPS_IN_A_JUMP = 15
 # How much of a successful edit each plan keeps, in the round that draws it back.
@@ -44,7 +48,10 @@ def search_further(
     """
     if budget is not None and not budget.allows_another(used):
         return used
-    search = _Search(setup, task, rule, refined, leaders, iterations)
+    try:
+        search = _Search(setup, task, rule, refined, leaders, iterations)
+    except CostError:  # It has scored these very proposals, so it needs their number as it was.
+        return used
     for number in range(1, rounds):
         if not search.is_on.any() or (budget is not None and not budget.allows_another(used)):
             break
@@ -56,7 +63,10 @@ def rehearse_rounds(
     setup: Setup, task: Task, rule: Rule, refined: Refined, leaders: Indices
 ) -> None:
     """Run every kernel of a later round once."""
-    _Search(setup, task, rule, refined, leaders, 1).run_round(1, None, 0)
+    # To `torch.compile`, one robot and several are different shapes.
+    for some in (leaders, leaders[:1])[: 1 + (len(leaders) > 1)]:
+        with suppress(CostError):
+            _Search(setup, task, rule, refined, some, 1).run_round(1, None, 0)
 
 
 class _Search:
@@ -85,6 +95,8 @@ class _Search:
         change = refined.paths[leaders] - refined.paths_before[leaders]
         moved = furthest_of(change, self._problem.stepper.dimensions)
         self.is_on = self._misses_hard() | (moved < _OUT_OF_REACH * self._reach[::JUMPS])
+        if setup.uses_torch:
+            self.is_on &= self._scores_copies_alike()
 
     def run_round(self, number: int, budget: Budget | None, used: int) -> int:
         """Jump, descend and keep what is better. Returns the iterations that are `used` then."""
@@ -105,6 +117,14 @@ class _Search:
         self._keep_better(descent, is_mended)
         self.is_on &= ~is_mended & (self._has_fallen_from(before) | self._misses_hard())
         return used
+
+    def _scores_copies_alike(self) -> Flags:
+        """A user's cost that goes by a candidate's place in the batch would misjudge the jumps."""
+        first = self._refined.costs_before[self._leaders, None]
+        copies = self._problem.start.costs.reshape(len(first), JUMPS, -1)
+        scale = np.maximum(np.abs(first), np.abs(self._refined.costs[self._leaders, None]))
+        slack = _ROUNDING * np.nan_to_num(scale) + _ROUNDING * self._order.tolerances
+        return np.asarray(np.isclose(copies, first, rtol=0, atol=slack).all(axis=(1, 2)))
 
     def _has_fallen_from(self, before: Floats) -> Flags:
         """Which robots' plans have mended much of a level that the costs `before` missed."""

@@ -9,15 +9,17 @@ from lexsteer.core.cost import Level
 from lexsteer.core.decoder import Output
 from lexsteer.core.steps import furthest_of
 
-_SHARE_OF_EXTENT = 1 / 20
+_SHARE_OF_EXTENT, _MOST_OF_EXTENT = 1 / 20, 1 / 5
 _STEPS_TO_MEND = 4
+# A proposal that leads less than this share of the way that it must give has no size to go by.
+_STANDING = 1 / 50
 
 
 def steps_from_size(path: Output, dimensions: int, levels: Sequence[Level]) -> Floats:
     """`(M,)`: a share of how far each proposal leads, given the guided `levels` as it scores.
 
-    A robot that hardly moves must still get out of the way. So the step is also long enough to
-    mend the highest level and every hard one, going by their gradients.
+    The share grows if the highest level or a hard one needs that, going by their gradients. It
+    stays bounded, so that no robot leaps, unless the robot all but stands and must give way.
     """
     rows = path.values[:, int(not path.knows_present) :]
     extent = furthest_of(rows - rows[:, :1], dimensions)
@@ -25,7 +27,9 @@ def steps_from_size(path: Output, dimensions: int, levels: Sequence[Level]) -> F
     for level in levels:
         counts = (level is levels[0] or level.hard_limit is not None) | (extent == 0)
         if level.target > -np.inf and counts.any():
-            steps = np.maximum(steps, counts * _distance_to_target(level) / _STEPS_TO_MEND)
+            distance = counts * _distance_to_target(level)
+            most = np.where(extent < _STANDING * distance, np.inf, _MOST_OF_EXTENT * extent)
+            steps = np.fmax(steps, np.minimum(distance / _STEPS_TO_MEND, most))
     return steps
 
 

@@ -143,7 +143,7 @@ class Stepper:
                     break
             else:
                 return None
-        return far.copy()
+        return np.array(far)
 
 
 def flat(array: Floats) -> Floats:

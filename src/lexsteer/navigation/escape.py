@@ -88,7 +88,8 @@ class Escape:
         driven_near = _CRUMB_METRES * np.exp(-squares / (2 * _NEAR**2)).sum(axis=1)
         ahead, left = turned(ends - self._place, -heading).T
         scores: Floats = np.linalg.norm(ends - self._goal, axis=1) + _STALE * driven_near
-        return scores + _METRES_PER_RADIAN * np.abs(np.arctan2(left, ahead))
+        scores += _METRES_PER_RADIAN * np.abs(np.arctan2(left, ahead))
+        return scores
 
     def _count_halts(self, heading: float) -> None:
         place, old_heading = self._last_moved
