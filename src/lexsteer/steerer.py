@@ -143,14 +143,9 @@ class Steerer:
         work = self._work(task, iterations, budget)
         choice = work.search(scores)
         may_redraw = self.on_violation != "best" and not task.frozen_rows and scores is None
-        for _ in range(self.redraws if may_redraw else 0):
-            if redraw is None or not (is_unfit := choice.first_miss < len(self.objectives)).any():
+        for _ in range(self.redraws if may_redraw and redraw is not None else 0):
+            if (drawn := self._ask_again(redraw, choice, budget)) is None:
                 break
-            drawn = redraw(is_unfit, math.inf if budget is None else budget.seconds_left)
-            if drawn is None:
-                break
-            if budget is not None:
-                budget.resume()
             candidates, entries = cast(ArrayT, drawn), task.context.entries
             task, leading = _task_of(candidates, entries, frozen_rows, limits, is_final=True)
             work = self._work(task, iterations, budget)
@@ -240,6 +235,19 @@ class Steerer:
     def _work(self, task: Task, iterations: int | None, budget: Budget | None) -> Work:
         count = self.iterations if iterations is None else checked_count(iterations, "iterations")
         return Work(self._setup, task, self.rule, count, self.rounds or self.rule.rounds, budget)
+
+    def _ask_again(
+        self, redraw: Redraw | None, choice: Choice, budget: Budget | None
+    ) -> Array | None:
+        """New candidates, if a robot needs them and there is time."""
+        is_unfit = choice.first_miss < len(self.objectives)
+        if redraw is None or not is_unfit.any():
+            return None
+        if budget is None:
+            return redraw(is_unfit, math.inf)
+        drawn = redraw(is_unfit, budget.seconds_left)
+        budget.resume()
+        return drawn
 
     def _budget(self, time_budget: float | Budget | None) -> Budget | None:
         seconds = self.time_budget if time_budget is None else time_budget
