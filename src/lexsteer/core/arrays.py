@@ -75,7 +75,8 @@ def read_floats(value: object, name: str) -> tuple[Floats, Kind]:
 def host_view(tensor: Tensor) -> NDArray[Any]:
     """`tensor`'s numbers, copied only if they are on another device."""
     # Forcing takes several times as long, also where there is nothing to do.
-    return tensor.numpy(force=tensor.requires_grad or not tensor.is_cpu or tensor.is_neg())
+    plain = tensor.detach() if tensor.requires_grad else tensor
+    return plain.numpy(force=not plain.is_cpu or plain.is_neg())
 
 
 def to_numpy(value: object, name: str = "An array") -> Floats:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
@@ -92,8 +91,8 @@ class Context:
 
     def of_robots(self, own: slice | Indices) -> Context:
         """The same entries, for some of the robots."""
-        other = copy.copy(self)
-        other.own, other._read, other._absent = own, set(), {}
+        other = Context(None, self.robots)
+        other.entries, other._snapshots, other.own = self.entries, self._snapshots, own
         return other
 
     def steady(self, value: Any) -> Any:

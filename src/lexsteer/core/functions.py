@@ -121,7 +121,7 @@ class TorchCall:
             if inputs.slope_of is None or self.habits.needs_vjp:
                 with torch.no_grad():
                     return _by_func([(self.function, self.arguments, inputs)])[0], None
-            leaf = inputs.rows.clone().requires_grad_()
+            leaf = _copy_of(inputs.rows).requires_grad_()
             rows = leaf.clone() if self.habits.writes_in_place else leaf
             return self.function(self.arguments, rows, **inputs.more), leaf
         except CostError:
@@ -131,6 +131,11 @@ class TorchCall:
                 f"{self.owner} raised {type(error).__name__}: {error}\nIt is given all candidates "
                 "at once, as a torch tensor with N of them first; check that it works on one."
             ) from error
+
+
+def _copy_of(rows: Tensor) -> Tensor:
+    """NumPy copies a small slice in half the time."""
+    return torch.from_numpy(rows.numpy().copy()) if rows.is_cpu else rows.clone()
 
 
 def _by_autograd(pairs: list[tuple[TorchCall, Inputs]]) -> list[Outputs]:

@@ -72,7 +72,8 @@ class Stepper:
             self.bounds = _no_bounds(rows * channels, greatest)
         if decoding.bounds is not None:
             by_robot = actions.reshape(len(decoding.bounds), -1, channels)
-            by_robot.clip(decoding.bounds[:, :1], decoding.bounds[:, 1:], out=by_robot)
+            np.minimum(by_robot, decoding.bounds[:, 1:], out=by_robot)
+            np.maximum(by_robot, decoding.bounds[:, :1], out=by_robot)
         self.max_steps, self.longest = np.empty(count), np.empty(count)
         self._reach = None if max_deviation is None else np.full(count, max_deviation)
 
@@ -116,14 +117,14 @@ class Stepper:
         fences = []
         if self._reach is not None:
             fences.append((flat(start.path), flat(start.actions), self._reach, 1.0))
-        # A linear decoder moves the path just as planned, unless a limit cuts the step.
-        if is_step and (self.is_limited or not self._decoding.is_invertible):
-            fences.append(
-                (self._path.copy(), self._flat.copy(), self.max_steps, 1 + 1e3 * self._epsilon)
-            )
+        is_curved = not self._decoding.is_invertible
+        before = self._flat.copy() if is_step and (self.is_limited or is_curved) else None
         if on_path:
             self._decoding.to_actions(live, offsets, self._offsets)
-        _add_within(live, self._offsets if on_path else offsets, self.bounds, self._flat)
+        is_cut = _add_within(live, self._offsets if on_path else offsets, self.bounds, self._flat)
+        # A linear decoder moves the path just as planned, unless a limit cuts the step.
+        if before is not None and (is_cut or is_curved):
+            fences.append((self._path.copy(), before, self.max_steps, 1 + 1e3 * self._epsilon))
         self.decode(live)
         return self._keep_within(live, fences) if fences else None
 
@@ -167,7 +168,7 @@ def _bounds_of(decoding: Decoding, limits: Floats | None, greatest: float) -> Fl
     if limits is not None:
         own = limits if limits.shape[2] == 1 else limits[..., decoding.channels]
         reach = np.minimum(reach, _SENSES * own)
-    return np.tile(_SENSES * reach, rows)
+    return (_SENSES * reach)[:, :, None].repeat(rows, axis=2).reshape(len(reach), 2, -1)
 
 
 @lru_cache(maxsize=64)
@@ -248,9 +249,12 @@ def _weighted_sum(weights: Floats, factor: float, vectors: Floats, total: Floats
 
 
 @lean_kernel
-def _add_within(live: Indices, offsets: Floats, bounds: Floats, actions: Floats) -> None:
-    """Add `offsets` to `actions`. None goes beyond `bounds` `(robots or 1, 2, T A)`, or further."""
-    changes = offsets.reshape(actions.shape)
+def _add_within(live: Indices, offsets: Floats, bounds: Floats, actions: Floats) -> bool:
+    """Add `offsets` to `actions`. None goes beyond `bounds` `(robots or 1, 2, T A)`, or further.
+
+    Returns whether that cut any short.
+    """
+    changes, cut = offsets.reshape(actions.shape), 0
     for m in live:
         own = share_of(m, len(actions), len(bounds))
         for index in range(actions.shape[1]):
@@ -259,6 +263,8 @@ def _add_within(live: Indices, offsets: Floats, bounds: Floats, actions: Floats)
             new = min(max(old + offset, min(low, old)), max(high, old))
             # Adding zero would turn -0.0 into 0.0, and what is not edited must stay bit for bit.
             actions[m, index] = new if abs(offset) > 0 else old
+            cut += (offset != 0) & ((new <= low) | (new >= high))
+    return cut > 0
 
 
 @lean_kernel

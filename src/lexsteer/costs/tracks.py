@@ -63,7 +63,8 @@ class Tracks(NamedTuple):
         track = np.zeros(
             (1, stretches + 3), record_type(dimensions, "place", "time driven", "point row")
         )
-        points = np.arange(lead - 1, stretches + lead).clip(0, level.last - level.first + lead - 1)
+        points = np.arange(lead - 1, stretches + lead)
+        points[0], points[-1] = 0, level.last - level.first + lead - 1
         track["point"][0, :-2] = points
         track["row"][0, 1:-2] = (points[1:] + level.first - lead) * (points[1:] > points[:-1])
         shape = (1, radii.shape[1], stretches)
