@@ -7,7 +7,7 @@ order check in `core/order.py` to say.
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices
-from lexsteer.core.kernels import inner, lean_kernel
+from lexsteer.core.kernels import lean_kernel
 from lexsteer.core.order import UNUSABLE, is_satisfied
 from lexsteer.core.rule import Rule, Search
 from lexsteer.core.solver import normalise, ordered_step, work_shape
@@ -49,13 +49,15 @@ class ScaleFree(Rule):
 
     def weights(self, search: Search) -> Floats:
         strides: _Strides = search.memory
-        _propose(search.live, strides.has_tried, *strides.arguments)
-        strides.has_tried = True
+        _propose(search.live, *strides.proposing)
         return strides.weights
+
+    def learn(self, search: Search) -> None:
+        _adapt(search.live, *search.memory.adapting)
 
 
 class _Strides:
-    """What the rule carries between iterations, and its kernel's arguments.
+    """What the rule carries between iterations, and its kernels' arguments.
 
     Attributes:
         shares: `(M, L)`: each level's stride, as a share of `max_step`.
@@ -69,16 +71,16 @@ class _Strides:
         moves = point.moves.reshape(*point.turn.shape, -1)
         levels = len(order.guided)
         room = np.empty((levels + 3, levels)), np.empty(work_shape(levels))
-        self.has_tried = False
-        self.arguments = (
+        both = (
             point.guides,
             order.targets,
             order.tolerances,
             order.guided,
             self.shares,
             self.last_guides,
-            point.turn,
-            search.verdicts,
+        )
+        self.proposing = (
+            *both,
             point.costs,
             point.gram,
             moves,
@@ -87,20 +89,18 @@ class _Strides:
             self.weights,
             *room,
         )
+        self.adapting = (*both, point.turn, search.verdicts)
 
 
 @lean_kernel
 def _propose(
     live: Indices,
-    has_tried: bool,
     guides: Floats,
     targets: Floats,
     tolerances: Floats,
     guided: Indices,
     strides: Floats,
     last_guides: Floats,
-    turn: Floats,
-    verdicts: Indices,
     costs: Floats,
     gram: Floats,
     moves: Floats,
@@ -110,8 +110,6 @@ def _propose(
     scratch: Floats,
     work: Floats,
 ) -> None:
-    if has_tried:
-        _adapt(live, guides, targets, tolerances, guided, strides, last_guides, turn, verdicts)
     count = len(guided)
     cosines, inverses, demands, room = scratch[:count], scratch[-3], scratch[-2], scratch[-1]
     for m in live:
@@ -146,7 +144,7 @@ def _propose(
             weights[m, row] *= inverses[row]
 
 
-@inner
+@lean_kernel
 def _adapt(
     live: Indices,
     guides: Floats,
