@@ -188,3 +188,16 @@ def test_a_cost_with_a_constant_for_each_candidate_keeps_its_true_verdict(count)
     steerer = ls.Steerer([clear(hard=True), near], edit=EDITS[-1], on_violation="best")
     decision = steerer.warmup(paths, context=HERE)
     torch.testing.assert_close(decision.costs[:, 1], near.cost(decision.candidates))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_coordinate_of_the_path_that_no_cost_looks_at_is_left_alone(edit, dtype):
+    gripper = np.where(np.arange(24) < 12, 0.3, 0.35).reshape(1, 24, 1)
+    actions = np.concatenate([LINE, gripper], axis=-1).astype(dtype)
+    steerer = ls.Steerer([clear(hard=True)], edit=edit)
+    action = steerer.steer(actions, context={"origin": [0, 0, 0.3]}).action
+    assert gap_to_wall(action[:, :2]) > 0.09
+    np.testing.assert_allclose(
+        action[:, 2], actions[0, :, 2], atol=0.01 if edit in EDITS[2:] else 0
+    )

@@ -18,7 +18,7 @@ from lexsteer.core.loop import Descent, Refined, results_of
 from lexsteer.core.order import ceiling
 from lexsteer.core.problem import Problem, Setup, Task
 from lexsteer.core.rule import Rule
-from lexsteer.core.steps import furthest_of
+from lexsteer.core.steps import Kept, furthest_of
 
 # A soft miss may well be unavoidable. It is given up once a round leaves more than this share.
 _MOST_LEFT = 0.9
@@ -56,6 +56,7 @@ def search_further(
         if not search.is_on.any() or (budget is not None and not budget.allows_another(used)):
             break
         used = search.run_round(number, budget, used)
+    search.restore_idle_channels()
     return used
 
 
@@ -91,6 +92,7 @@ class _Search:
         own = task.of_robots(leaders // self._per_robot, task.candidates[leaders].repeat(JUMPS, 0))
         self._problem = Problem(setup, own, steers=True)
         self._reach = self._problem.stepper.fence_in(iterations)
+        self._first_edits = refined.edits[leaders]
         # A soft miss that is merely too far to mend is no local minimum.
         change = refined.paths[leaders] - refined.paths_before[leaders]
         moved = furthest_of(change, self._problem.stepper.dimensions)
@@ -117,6 +119,42 @@ class _Search:
         self._keep_better(descent, is_mended)
         self.is_on &= ~is_mended & (self._has_fallen_from(before) | self._misses_hard())
         return used
+
+    def restore_idle_channels(self) -> None:
+        """Take the jumps out of each channel that the mending does not need, such as a gripper.
+
+        A path may have coordinates that no missed cost looks at. Only trying tells which.
+        """
+        problem, refined, leaders = self._problem, self._refined, self._leaders
+        robots = np.flatnonzero((refined.edits[leaders] != self._first_edits).any(axis=(1, 2)))
+        if not len(robots):
+            return
+        live, start = robots * JUMPS, problem.start
+        first = problem.decoding.read_part(self._first_edits[robots])
+        first = np.where(first, start.actions[live] + first, start.actions[live])
+        problem.point.actions[live] = problem.decoding.read_part(
+            refined.candidates[leaders[robots]]
+        )
+        problem.stepper.decode(live)
+        problem.score(live)
+        best = Kept(*problem.point[:3]).copy()
+        # Levels below the last one with a target are excused by what was mended.
+        above = slice(1 + np.flatnonzero(self._order.missed_above < np.inf)[-1])
+        for channel in range(first.shape[2]):
+            problem.point.actions[live] = best.actions[live]
+            problem.point.actions[live, :, channel] = first[:, :, channel]
+            is_too_far = problem.stepper.move(
+                live, np.zeros_like(best.actions), False, start, is_step=False
+            )
+            problem.score(live)
+            old, new = best.costs[live], problem.point.costs[live]
+            is_idle = (new[:, above] == old[:, above]).all(axis=1) & ~np.isnan(new).any(axis=1)
+            taken = live[is_idle & ~np.isin(live, () if is_too_far is None else is_too_far)]
+            for kept, trial in zip(best, problem.point, strict=False):
+                kept[taken] = trial[taken]
+        found = results_of(problem, best, refined.multipliers[leaders].repeat(JUMPS, axis=0))
+        for old_field, new_field in zip(refined, found, strict=True):
+            old_field[leaders[robots]] = new_field[live]
 
     def _scores_copies_alike(self) -> Flags:
         """A user's cost that goes by a candidate's place in the batch would misjudge the jumps."""

@@ -168,7 +168,8 @@ def _bounds_of(decoding: Decoding, limits: Floats | None, greatest: float) -> Fl
     if limits is not None:
         own = limits if limits.shape[2] == 1 else limits[..., decoding.channels]
         reach = np.minimum(reach, _SENSES * own)
-    return (_SENSES * reach)[:, :, None].repeat(rows, axis=2).reshape(len(reach), 2, -1)
+    by_row: Floats = (_SENSES * reach)[:, :, None].repeat(rows, axis=2)
+    return by_row.reshape(len(reach), 2, -1)
 
 
 @lru_cache(maxsize=64)
