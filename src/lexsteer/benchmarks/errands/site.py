@@ -6,6 +6,7 @@ from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
 import lexsteer as ls
+from lexsteer.navigation.inspection import lengths_along, points_along
 
 Floats = NDArray[np.float64]
 
@@ -62,16 +63,9 @@ class Site:
         return gaps
 
 
-def lengths_along(path: Floats) -> Floats:
-    """The distance `(T,)` along `path` `(T, 2)` to each of its points."""
-    return np.append(0, np.hypot(*np.diff(path, axis=0).T).cumsum())
-
-
 def resampled(path: Floats, count: int) -> Floats:
     """`count` evenly spaced points along `path`, from its start to its end."""
-    lengths = lengths_along(path)
-    distances = np.linspace(0, lengths[-1], count)
-    return np.column_stack([np.interp(distances, lengths, values) for values in path.T])
+    return points_along(path, np.linspace(0, lengths_along(path)[-1], count))
 
 
 def _steps_between(is_open: NDArray[np.bool_]) -> sparse.csr_matrix:

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 import lexsteer as ls
 from lexsteer.benchmarks import Episode, Method, Outcome, Settings, Task
 from lexsteer.benchmarks.data import data_file
-from lexsteer.benchmarks.errands.site import Floats, Site, lengths_along, resampled
+from lexsteer.benchmarks.errands.site import Floats, Site, resampled
+from lexsteer.navigation.inspection import lengths_along
 
 _NAV2 = "nav2_bringup/maps in github.com/ros-navigation/navigation2"
 MAPS = {
