@@ -201,3 +201,22 @@ def test_a_coordinate_of_the_path_that_no_cost_looks_at_is_left_alone(edit, dtyp
     np.testing.assert_allclose(
         action[:, 2], actions[0, :, 2], atol=0.01 if edit in EDITS[2:] else 0
     )
+
+
+def test_a_coordinate_that_a_higher_cost_reads_but_does_not_mind_is_left_alone():
+    actions = np.concatenate([LINE, np.full((1, 24, 1), 0.3)], axis=-1)
+    low = ls.Objective("low", ls.costs.KeepOut(half_spaces=[[0, 0, 50, 0, 0, -1]]), hard=True)
+    steerer = ls.Steerer([low, clear(hard=True)])
+    action = steerer.steer(actions, context={"origin": [0, 0, 0.3]}).action
+    assert gap_to_wall(action[:, :2]) > 0.09
+    np.testing.assert_array_equal(action[:, 2], 0.3)
+
+
+def test_a_coordinate_stays_changed_if_a_lower_hard_level_needs_that():
+    def leans(path):  # A robot may swerve only if it leans too.
+        return path[..., 1].abs().amax(-1) - 1000 * path[..., 2].abs().amax(-1)
+
+    actions = np.concatenate([LINE, np.zeros((1, 24, 1))], axis=-1)
+    lower = ls.Objective("leans", leans, target=0, hard=True, guide=False)
+    steerer = ls.Steerer([clear(hard=True), lower])
+    assert steerer.steer(actions, context={"origin": [0, 0, 0]}).satisfied.all()

@@ -7,6 +7,9 @@ from terrains import drive, flat, scan, straight_to, walls
 
 import lexsteer as ls
 from lexsteer.navigation import Navigator, RouteGuide, TerrainMap, cost_to_go
+from lexsteer.navigation.canvas import Block
+from lexsteer.navigation.prices import Area
+from lexsteer.navigation.room import Room
 
 HOME = (0.0, 0.0, 0.0)
 POCKET = walls((2, -2, 2.3, 2), (-1, 1.7, 2.3, 2), (-1, -2, 2.3, -1.7))
@@ -30,9 +33,10 @@ def metres_in(path, left, bottom, right, top):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_search_agrees_with_a_textbook_dijkstra(seed):
+@pytest.mark.parametrize("lowest", [1, -5, -50])
+def test_the_search_agrees_with_a_textbook_dijkstra(seed, lowest):
     rng = np.random.default_rng(seed)
-    prices = np.where(rng.random((9, 13)) < 0.3, np.inf, rng.uniform(1, 5, (9, 13)))
+    prices = np.where(rng.random((9, 13)) < 0.3, np.inf, rng.uniform(lowest, 5, (9, 13)).clip(1))
     prices[4, 5] = 1
     expected, queue = np.full(prices.shape, np.inf), [(0.0, 4, 5)]
     while queue:
@@ -46,6 +50,22 @@ def test_the_search_agrees_with_a_textbook_dijkstra(seed):
     np.testing.assert_allclose(ways.costs, expected)
     start = np.unravel_index(np.nan_to_num(expected, posinf=0).argmax(), expected.shape)
     assert ways.price_of_way(2 * prices, *start) == pytest.approx(2 * expected[start])
+
+
+def test_a_room_that_follows_the_scans_is_as_one_that_is_measured_anew():
+    terrain, area = TerrainMap(), Area(Block(-45, -45, 90, 150), 0.2)
+    room, rng = Room(terrain, area, 1.15), np.random.default_rng(0)
+    for x in range(0, 14, 2):
+        corners = rng.uniform((x + 1, -6), (x + 6, 6), (3, 2))
+        terrain.add_scan(scan(walls(*np.hstack([corners, corners + 0.4])), (x, 0, 0)), (x, 0, 0))
+        anew = Room(terrain, area, 1.15)
+        for each in (room, anew):
+            each.refresh()
+        np.testing.assert_array_equal(room.best, anew.best)
+    centres = area.centres(np.argwhere(np.ones(room.best.shape)))
+    exact = terrain.clearance(centres).clip(max=1.15).reshape(room.best.shape)
+    assert exact.min() < 0.1
+    np.testing.assert_allclose(room.best.clip(max=1.15), exact, atol=0.08)
 
 
 def test_a_route_takes_a_long_way_round_a_preference_but_crosses_it_rather_than_a_step():

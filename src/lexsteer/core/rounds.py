@@ -15,7 +15,7 @@ from lexsteer.core.errors import CostError
 from lexsteer.core.jumps import JUMPS, jump_shares, jumps_for
 from lexsteer.core.kernels import lean_kernel, share_of
 from lexsteer.core.loop import Descent, Refined, results_of
-from lexsteer.core.order import ceiling
+from lexsteer.core.order import Order, ceiling
 from lexsteer.core.problem import Problem, Setup, Task
 from lexsteer.core.rule import Rule
 from lexsteer.core.steps import Kept, furthest_of
@@ -123,7 +123,7 @@ class _Search:
     def restore_idle_channels(self) -> None:
         """Take the jumps out of each channel that the mending does not need, such as a gripper.
 
-        A path may have coordinates that no missed cost looks at. Only trying tells which.
+        A path may have coordinates that matter to no missed cost. Only trying tells which.
         """
         problem, refined, leaders = self._problem, self._refined, self._leaders
         robots = np.flatnonzero((refined.edits[leaders] != self._first_edits).any(axis=(1, 2)))
@@ -137,24 +137,22 @@ class _Search:
         )
         problem.stepper.decode(live)
         problem.score(live)
-        best = Kept(*problem.point[:3]).copy()
-        # Levels below the last one with a target are excused by what was mended.
-        above = slice(1 + np.flatnonzero(self._order.missed_above < np.inf)[-1])
+        best, point = Kept(*problem.point[:3]).copy(), problem.point
+        still, has_changed = np.zeros(best.actions.shape), False
         for channel in range(first.shape[2]):
-            problem.point.actions[live] = best.actions[live]
-            problem.point.actions[live, :, channel] = first[:, :, channel]
-            is_too_far = problem.stepper.move(
-                live, np.zeros_like(best.actions), False, start, is_step=False
-            )
+            point.actions[live] = best.actions[live]
+            point.actions[live, :, channel] = first[:, :, channel]
+            too_far = problem.stepper.move(live, still, False, start, is_step=False)
             problem.score(live)
-            old, new = best.costs[live], problem.point.costs[live]
-            is_idle = (new[:, above] == old[:, above]).all(axis=1) & ~np.isnan(new).any(axis=1)
-            taken = live[is_idle & ~np.isin(live, () if is_too_far is None else is_too_far)]
-            for kept, trial in zip(best, problem.point, strict=False):
-                kept[taken] = trial[taken]
-        found = results_of(problem, best, refined.multipliers[leaders].repeat(JUMPS, axis=0))
-        for old_field, new_field in zip(refined, found, strict=True):
-            old_field[leaders[robots]] = new_field[live]
+            if too_far is not None:
+                point.costs[too_far] = np.nan
+            taken = live[_is_no_worse(self._order, best.costs[live], point.costs[live])]
+            for kept, trial in zip(best, point, strict=False) if len(taken) else ():
+                kept[taken], has_changed = trial[taken], True
+        if has_changed:
+            found = results_of(problem, best, refined.multipliers[leaders].repeat(JUMPS, axis=0))
+            for old_field, new_field in zip(refined, found, strict=True):
+                old_field[leaders[robots]] = new_field[live]
 
     def _scores_copies_alike(self) -> Flags:
         """A user's cost that goes by a candidate's place in the batch would misjudge the jumps."""
@@ -207,6 +205,17 @@ class _Search:
         robots = np.flatnonzero(winners >= 0)
         for old, new in zip(refined, found, strict=True):
             old[leaders[robots]] = new[robots * JUMPS + winners[robots]]
+
+
+def _is_no_worse(order: Order, old: Floats, new: Floats) -> Flags:
+    """Which of the costs `new` `(B, L)` give up nothing that the search has gained for `old`."""
+    most = np.maximum(old, order.targets)
+    # The last levels were never searched for, and what was mended excuses them. They may rise,
+    # but not begin to miss.
+    rest = slice(1 + np.flatnonzero(order.missed_above < np.inf)[-1], None)
+    limits = (order.targets + order.tolerances)[rest]
+    most[:, rest] = np.where(old[:, rest] <= limits, limits, np.inf)
+    return np.asarray((new <= most).all(axis=1))
 
 
 @lean_kernel

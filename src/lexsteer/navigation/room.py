@@ -13,7 +13,9 @@ from lexsteer.navigation.terrain import TerrainMap
 
 
 class Room:
-    """`TerrainMap.clearance` throughout an `area`, in metres, as far as `enough`.
+    """`TerrainMap.clearance` throughout an `area`, in metres, as of the last `refresh`.
+
+    Clearances beyond `enough` are not told apart.
 
     Attributes:
         best: `(H, W)`: the clearance of the best place in each of the area's cells. By their
@@ -21,24 +23,51 @@ class Room:
     """
 
     def __init__(self, terrain: TerrainMap, area: Area, enough: float) -> None:
-        self._area, self._side = area, round(area.resolution / terrain.resolution)
-        block = Block(*(self._side * number for number in area.block))
-        self._fine = Area(block, terrain.resolution)
-        reach = math.ceil(enough / terrain.resolution + 0.5)
-        self._squares = _squared_distances(terrain.edges(block), reach)
-        self._metres = terrain.resolution * (np.sqrt(np.arange(reach**2 + 1)) - 0.5)
-        pooled = self._squares[:: self._side, :: self._side].copy()
-        for row, column in np.ndindex(self._side, self._side):
-            np.maximum(pooled, self._squares[row :: self._side, column :: self._side], out=pooled)
-        self.best: Floats = self._metres.take(pooled)
+        self.area, self._terrain = area, terrain
+        self._side = round(area.resolution / terrain.resolution)
+        self._fine = Area(Block(*(self._side * size for size in area.block)), terrain.resolution)
+        self._reach = math.ceil(enough / terrain.resolution + 0.5)
+        self._metres = terrain.resolution * (np.sqrt(np.arange(self._reach**2 + 1)) - 0.5)
+        self._edges = np.zeros(self._fine.block[2:], np.bool_)
+        self._squares = np.full(self._edges.shape, self._reach**2, np.int32)
+        self.best: Floats = np.full(area.block[2:], self._metres[-1])
+
+    def refresh(self) -> None:
+        """Measure again wherever the terrain's steps have changed."""
+        edges, side = self._terrain.edges(self._fine.block), self._side
+        is_changed, self._edges = edges != self._edges, edges
+        spans = [np.flatnonzero(is_changed.any(axis=axis)) // side for axis in (1, 0)]
+        if not len(spans[0]):
+            return
+        margin = -(-self._reach // side)
+
+        def around(cells: int, factor: int) -> tuple[slice, ...]:
+            return tuple(
+                slice(factor * max(span[0] - cells, 0), factor * (span[-1] + 1 + cells))
+                for span in spans
+            )
+
+        # The cells that a change can affect depend on steps as far again beyond them.
+        read, affected = around(2 * margin, side), around(margin, side)
+        measured = _squared_distances(np.ascontiguousarray(edges[read]), self._reach)
+        self._squares[affected] = squares = measured[
+            tuple(
+                slice(inner.start - outer.start, inner.stop - outer.start)
+                for inner, outer in zip(affected, read, strict=True)
+            )
+        ]
+        pooled = squares[::side, ::side].copy()
+        for row, column in np.ndindex(side, side):
+            np.maximum(pooled, squares[row::side, column::side], out=pooled)
+        self.best[around(margin, 1)] = self._metres.take(pooled)
 
     def places(self, cells: NDArray[np.intp], needed: float) -> Floats:
         """Where `(K, 2)` to pass `(row, column)` cells: the centre, or if tight the best place."""
         parts = self._side * cells[:, None] + np.argwhere(np.ones((self._side, self._side)))
         squares = self._squares[parts[..., 0], parts[..., 1]]
         best = self._fine.centres(parts[np.arange(len(cells)), squares.argmax(axis=1)])
-        is_tight = self._metres[squares.min(axis=1)] < needed + self._area.resolution
-        return np.where(is_tight[:, None], best, self._area.centres(cells))
+        is_tight = self._metres[squares.min(axis=1)] < needed + self.area.resolution
+        return np.where(is_tight[:, None], best, self.area.centres(cells))
 
 
 def safe_coarseness(radius: float) -> int:

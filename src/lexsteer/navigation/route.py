@@ -103,6 +103,7 @@ class RouteGuide(Fixed):
         self._goal = np.full(2, np.inf)
         self._last: _Search | None = None
         self._area: Area | None = None
+        self._room: Room | None = None
         self._is_built = True
 
     def plan(self, position: object, goal: object) -> Route:
@@ -144,7 +145,9 @@ class RouteGuide(Fixed):
         return self._area
 
     def _plan(self, area: Area, start: Floats, goal: Floats) -> Route:
-        room = Room(self.terrain, area, self.radius + ELBOW_ROOM)
+        if (room := self._room) is None or room.area != area:
+            self._room = room = Room(self.terrain, area, self.radius + ELBOW_ROOM)
+        room.refresh()
         clearance = room.best
         prices = driving_prices(clearance, self.radius) + self._preferences.over(area)
 

@@ -1,5 +1,6 @@
 """Cheapest ways across a grid."""
 
+import heapq
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,34 +64,39 @@ def _spread(
     costs: NDArray[np.float64],
     successors: NDArray[np.int32],
 ) -> None:
-    """Dijkstra's search, on a binary heap in which each cell has one slot."""
-    height, width = prices.shape
-    heap, slots = np.empty(prices.size, dtype=np.int32), np.empty(prices.size, dtype=np.int32)
-    heap[0], size = goal_row * width + goal_column, 1
-    costs[heap[0]] = 0
-    while size:
-        cell, size = heap[0], size - 1
-        last, slot = heap[size], 0
-        while 2 * slot + 1 < size:
-            child = 2 * slot + 1
-            child += child + 1 < size and costs[heap[child + 1]] < costs[heap[child]]
-            if costs[last] <= costs[heap[child]]:
-                break
-            heap[slot], slots[heap[child]] = heap[child], slot
-            slot = child
-        heap[slot], slots[last] = last, slot
+    """Dijkstra's search. Most cells have the least price, and need no heap.
 
+    Cells are settled in order of cost, so those one straight move from such a cell are reached in
+    order too, and can wait in a plain queue. So can those one diagonal move from it.
+    """
+    height, width = prices.shape
+    least, goal = prices.min(), goal_row * width + goal_column
+    queues, keys = np.empty((2, prices.size + 1), np.int32), np.empty((2, prices.size + 1))
+    heads, tails, heap = np.zeros(2, np.int64), np.zeros(2, np.int64), [(0.0, goal)]
+    costs[goal], keys[0, 0], keys[1, 0] = 0.0, np.inf, np.inf
+    while True:
+        queue = int(keys[1, heads[1]] < keys[0, heads[0]])
+        key, cell = keys[queue, heads[queue]], np.int64(queues[queue, heads[queue]])
+        if len(heap) and heap[0][0] < key:
+            key, cell = heapq.heappop(heap)
+        elif key < np.inf:
+            heads[queue] += 1
+        else:
+            return
+        if key > costs[cell]:  # A cheaper way to it was found while it waited.
+            continue
         row, column = divmod(cell, width)
+        price = prices[row, column]
         for i in range(max(row - 1, 0), min(row + 2, height)):
             for j in range(max(column - 1, 0), min(column + 2, width)):
-                length = 1.0 if i == row or j == column else _DIAGONAL
-                cost, other = costs[cell] + length * prices[row, column], i * width + j
-                if cost < costs[other] and cost <= limit:
-                    slot = size if costs[other] == np.inf else slots[other]
-                    size += slot == size
-                    costs[other], successors[other] = cost, cell
-                    while slot and cost < costs[heap[(slot - 1) // 2]]:
-                        heap[slot] = heap[(slot - 1) // 2]
-                        slots[heap[slot]] = slot
-                        slot = (slot - 1) // 2
-                    heap[slot], slots[other] = other, slot
+                queue, other = int(i != row and j != column), i * width + j
+                cost = key + (_DIAGONAL * price if queue else price)
+                if not (cost < costs[other] and cost <= limit):
+                    continue
+                costs[other], successors[other] = cost, cell
+                if price == least:
+                    tail, tails[queue] = tails[queue], tails[queue] + 1
+                    queues[queue, tail], keys[queue, tail] = other, cost
+                    keys[queue, tail + 1] = np.inf
+                elif prices[i, j] < np.inf:
+                    heapq.heappush(heap, (cost, other))

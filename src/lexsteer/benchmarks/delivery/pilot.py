@@ -87,8 +87,9 @@ class Pilot:
             self._unchecked = goal[None]
             return self._unchecked
         self.steered.context = context
+        count = self.settings.get("candidates", policy.CANDIDATES)
         paths, values, _, _ = self.steered.predict_pointgoal_action(
-            np.append(goal, 0)[None], None, self._ranges[None], policy.CANDIDATES
+            np.append(goal, 0)[None], None, self._ranges[None], count
         )
         assert self.steered.decision is not None
         is_unsteered = self.settings["rule"] == "unsteered"  # NavDP goes by its critic alone.

@@ -48,6 +48,10 @@ class Delivery(Task):
             Method(f"{name}+route", [{**settings, "route": True} for settings in grids[name]])
             for name in ("weighted-sum", "scale-free")
         ]
+        with_more = [
+            Method(f"{name}+32", grids[name], variant={"candidates": 2 * policy.CANDIDATES})
+            for name in ("weighted-sum", "scale-free")
+        ]
         return [
             Method("unsteered-on-flat-ground", [{"rule": "unsteered", "flat": True}]),
             *standard,
@@ -56,6 +60,7 @@ class Delivery(Task):
             Method("scale-free-no-escape", [{"rule": "scale-free", "escapes": False}]),
             Method("route-only", [{"rule": "no-policy", "route": True}]),
             *with_route,
+            *with_more,
         ]
 
     def rank(self, summary: Mapping[str, Any]) -> tuple[float, ...]:
