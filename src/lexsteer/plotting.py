@@ -65,7 +65,7 @@ def plot(
         entries = Context(context, robots)
         for objective in decision.objectives:
             for cost in leaves_of(objective.cost):
-                _draw_region(ax, cost, entries, robot, dims)
+                _draw_region(ax, cost, entries, robot, dims, decision.paths.shape[-1])
 
     ax.add_collection(LineCollection(list(before), colors="0.82", linewidths=0.8, label="proposed"))
     dropped_at = to_numpy(decision.dropped_at)
@@ -115,7 +115,7 @@ def _projected(paths: Any, dims: tuple[int, int]) -> Any:
 
 
 def _draw_region(
-    ax: Axes, cost: object, context: Context, robot: int, dims: tuple[int, int]
+    ax: Axes, cost: object, context: Context, robot: int, dims: tuple[int, int], dimensions: int
 ) -> None:
     """Draw what a built-in cost measures against, if it is one that has a region."""
     if not isinstance(cost, RegionCost | FootprintRisk):
@@ -130,8 +130,10 @@ def _draw_region(
     elif isinstance(field, Field) and tuple(dims) == (0, 1):
         _draw_map(ax, field, colour, style["zorder"])
 
-    for kind, rows in cost.known_shapes(context, robot) if isinstance(cost, RegionCost) else ():
-        lines = [line[:, list(dims)] for row in rows for line in kind.outlines(row)]
+    for _, whole in (
+        cost.outlines(context, robot, dimensions) if isinstance(cost, RegionCost) else ()
+    ):
+        lines = [line[:, list(dims)] for line in whole]
         if dots := [line[0] for line in lines if len(line) == 1]:
             x, y = np.transpose(dots)
             ax.scatter(x, y, s=4, **style)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lexsteer.core import checks
 from lexsteer.core.cost import BaseCost, KernelCost
-from lexsteer.core.decoder import Decoder
+from lexsteer.core.decoder import AS_FRAMES, Decoder
 from lexsteer.core.edit import Edit
 from lexsteer.core.errors import InputError
 from lexsteer.core.objective import Objective
@@ -37,7 +37,9 @@ def setup_of(settings: Mapping[str, Any]) -> Setup:
         objectives,
         costs,
         frozenset(
-            o.on or leaf.reads for o, own in zip(objectives, leaves, strict=True) for leaf in own
+            (o.on or leaf.reads) + AS_FRAMES * leaf.takes_frames
+            for o, own in zip(objectives, leaves, strict=True)
+            for leaf in own
         ),
         order,
         np.array([costs[level].has_guide for level in order.guided], np.bool_),

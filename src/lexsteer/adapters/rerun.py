@@ -70,7 +70,9 @@ class RerunLogger:
                     for number, leaf in enumerate(leaves):
                         place = f"{root}/world/regions/{name}" + f"/{number}" * (len(leaves) > 1)
                         if isinstance(leaf, RegionCost | FootprintRisk):
-                            self._log_region(place, leaf, context, robot, colour)
+                            self._log_region(
+                                place, leaf, context, robot, own.paths.shape[-1], colour
+                            )
                 self.stream.log(f"{root}/explanation", rr.TextDocument(own.explain()))
 
     def close(self) -> None:
@@ -107,6 +109,7 @@ class RerunLogger:
         cost: RegionCost | FootprintRisk,
         context: Context,
         robot: int,
+        dimensions: int,
         colour: Any,
     ) -> None:
         field = known_map(cost.map, context, robot)
@@ -119,15 +122,17 @@ class RerunLogger:
                 _in_space(centres[::stride]), colors=colours, radii=field.resolution / 2
             )
             self.stream.log(f"{place}/map", points)
-        for kind, rows in cost.known_shapes(context, robot) if isinstance(cost, RegionCost) else ():
-            lines = [_in_space(line) for row in rows for line in kind.outlines(row)]
+        for name, outlines in (
+            cost.outlines(context, robot, dimensions) if isinstance(cost, RegionCost) else ()
+        ):
+            lines = [_in_space(line) for line in outlines]
             are_dots = bool(lines) and len(lines[0]) == 1
             drawn = (
                 rr.Points3D(np.vstack(lines), colors=colour)
                 if are_dots
                 else rr.LineStrips3D(lines, colors=colour)
             )
-            self.stream.log(f"{place}/{kind.name}", drawn)
+            self.stream.log(f"{place}/{name}", drawn)
 
 
 def _in_space(points: Any) -> Any:

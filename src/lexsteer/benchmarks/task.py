@@ -45,6 +45,8 @@ class Outcome(BaseModel):
         path: The executed motion as `(x, y)` points, for pictures.
         metrics: Further figures, which are averaged and reported under their names.
         traces: Named series of numbers, which the report plots along their steps.
+        group: The episode's scenario, and `split` its part of the data, such as the one that was
+            held out. Each one's figures are also reported apart.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -58,6 +60,8 @@ class Outcome(BaseModel):
     path: list[tuple[FiniteFloat, FiniteFloat]] = []
     metrics: dict[str, FiniteFloat] = {}
     traces: dict[str, list[FiniteFloat]] = {}
+    group: str | None = None
+    split: str | None = None
 
     @field_validator("success", "violation", "path", mode="before")
     @classmethod

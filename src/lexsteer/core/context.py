@@ -34,6 +34,9 @@ ORIGIN = FromContext("origin", required=False)
 HEADING = FromContext("heading", required=False)
 """The robot's yaw in radians, counter-clockwise from the workspace's x axis."""
 
+ORIENTATION = FromContext("orientation", required=False)
+"""How a hand is turned now, in the workspace."""
+
 STATE = FromContext("state", required=False)
 """An arm's present joint values."""
 
@@ -146,7 +149,7 @@ class Context:
 
 def _may_be(value: Any, pose: str) -> bool:
     """Whether `value` could say what the entry `pose` would."""
-    if pose not in (ORIGIN.key, HEADING.key, STATE.key):
+    if pose not in (ORIGIN.key, HEADING.key, ORIENTATION.key, STATE.key):
         return False
     if isinstance(value, Mapping):
         return True

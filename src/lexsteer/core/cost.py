@@ -78,7 +78,7 @@ class Level:
     device: torch.device | None = None
     compile: bool = False
     starts_inside: Floats | None = None  # (M,)
-    worst: Indices | None = None  # (M, 3): a region cost's worst sphere, stretch and obstacle
+    worst: Indices | None = None  # (M, 4): where a region cost is worst; see `costs.tracks`
 
     def note_starts_inside(self) -> Floats:
         """Room `(M, 1)` for a kernel to say by how much the robot's present position misses."""
@@ -87,8 +87,8 @@ class Level:
 
     def name_point(self, number: int) -> str:
         """How messages refer to one of the points that make up a waypoint; empty if it is alone."""
-        if self.output.body is not None and self.output.body.links:
-            return f"the link {self.output.body.links[number]!r}"
+        if (body := self.output.body) is not None:
+            return "" if body.is_framed else f"the link {body.links[number]!r}"
         return f"point {number} of the body" if len(self.output.shape) == 2 else ""
 
     def new_scratch(self, *leading: int) -> Floats:
@@ -104,7 +104,7 @@ class Level:
     def arcs(self) -> tuple[Any, ...]:
         """The fields of the output's `Arcs`, which are None if it moves straight between rows."""
         body = self.output.body
-        return (None,) * 5 if body is None or body.arcs is None else tuple(body.arcs)
+        return (None,) * 5 if body is None else tuple(body.arcs)
 
     @property
     def has_lead_in(self) -> bool:
@@ -147,6 +147,7 @@ class BaseCost(Part, ABC):
         target: The value that is good enough, if there is one.
         reads: The decoder's output that it is meant for.
         takes_lead_in: Whether it looks at the point just before its first waypoint.
+        takes_frames: Whether a body may come as its joints' frames.
         has_guide: Whether it is steered by something other than its own gradient.
         members: The costs that it combines, if any. Each gets a level of its own.
     """
@@ -154,6 +155,7 @@ class BaseCost(Part, ABC):
     target: float | None = None
     reads = "path"
     takes_lead_in = False
+    takes_frames = False
     has_guide = False
     members: tuple[BaseCost, ...] = ()
 

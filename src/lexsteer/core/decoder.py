@@ -8,23 +8,28 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from lexsteer.core.arrays import Array, Floats, Indices, Numbers, to_numpy
+from lexsteer.core.arrays import Array, Flags, Floats, Indices, Numbers, Records, to_numpy
 from lexsteer.core.bridge import Pullback, through_kernel
 from lexsteer.core.context import Argument, Context, Part
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import lean_kernel
 
 OWNER = "The decoder"
+AS_FRAMES = " as frames"
+"""After the name of an output of spheres: the same as frames, which are far fewer numbers."""
 LOOK_AHEAD = 3.0
 """Under `speed=`, a path that ends sooner stands at its end until this many seconds from now."""
 
 
 class Body(NamedTuple):
-    """Says that an output holds the centres of K spheres."""
+    """Says that an output stands for K spheres."""
 
-    radii: Floats  # (K,)
-    arcs: Any = None  # a `geometry.arm.Arcs`, if they do not move straight from row to row
-    links: tuple[str, ...] = ()  # that carry them, if known
+    arcs: Any  # a `geometry.arm.Arcs`, with the spheres' trees and how they move between rows
+    links: tuple[str, ...]  # that carry the K spheres
+    roots: Indices  # (L,): where each link's tree begins
+    pairs: Records  # (P,) of `geometry.sphere_trees.PAIR`: the links that must not touch
+    is_framed: bool = False  # whether the output holds their joints' frames, not their centres
+    absent: tuple[str, ...] = ()  # links that it has no spheres for in this call
 
 
 class Output(NamedTuple):
@@ -34,6 +39,7 @@ class Output(NamedTuple):
     shape: tuple[int, ...]  # of one waypoint, before flattening
     knows_present: bool  # whether the first row means anything
     body: Body | None = None
+    speed_limits: Floats | None = None  # (W,), for each second
 
 
 class Request(NamedTuple):
@@ -58,6 +64,7 @@ class Decoding(ABC):
         bounds: `(robots or 1, 2, A')`: the low and high limit of each channel, if there are any.
         is_invertible: Whether `to_actions` works, so that an edit can shape the path itself.
         is_relative: Whether each row is a change, so that editing the first makes no jump.
+        is_summed: `(A',)`: the channels whose plain sum says where the path ends, if it is known.
         needs_pose: Whether a context without the robot's pose is likely to be a mistake.
     """
 
@@ -65,6 +72,7 @@ class Decoding(ABC):
     bounds: Floats | None = None
     is_invertible = False
     is_relative = False
+    is_summed: Flags | None = None
     needs_pose = True
 
     def __init__(self, request: Request, rows: range, channels: Sequence[int]) -> None:
@@ -107,6 +115,9 @@ class Decoding(ABC):
 
     def project(self, live: Indices, actions: Floats) -> None:  # noqa: B027
         """Bring `actions` `(M, T', A')` within any limits that `bounds` cannot express."""
+
+    def pin_end(self) -> None:  # noqa: B027
+        """Let `project` keep the end where it was last decoded, if keeping the sums does not."""
 
     def to_actions(self, live: Indices, path_offset: Floats, offset: Floats) -> None:
         """The `offset` `(M, T', A')` that moves the path by `path_offset` `(M, 1 + T', D)`."""

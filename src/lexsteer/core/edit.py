@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     dimensions: int | None  # of the path, if the decoder can map it back to actions
     knows_position: bool
     is_relative: bool  # whether each row is a change
+    can_pin_end: bool = False  # also without mapping the path back to actions
 
     def movable(self, *, on_path: bool) -> range:
         """The rows that may be edited: of the chunk, or of the path, whose row 0 is the robot."""

@@ -9,12 +9,13 @@ from lexsteer.core import checks
 from lexsteer.core.arrays import Flags, Floats, Indices, Kind
 from lexsteer.core.context import Context
 from lexsteer.core.cost import BaseCost, Level
-from lexsteer.core.decoder import Clock, Decoder, Request
+from lexsteer.core.decoder import AS_FRAMES, Clock, Decoder, Request
 from lexsteer.core.edit import Edit, Layout, block_at_limits, find_directions
 from lexsteer.core.errors import InputError
 from lexsteer.core.functions import TorchScorer
 from lexsteer.core.objective import Objective
 from lexsteer.core.order import Order
+from lexsteer.core.pins import PinnedEnd
 from lexsteer.core.rule import Point
 from lexsteer.core.step_size import steps_from_size
 from lexsteer.core.steps import Kept, Stepper, flat, furthest_of
@@ -161,6 +162,8 @@ class Problem:
         np.multiply(factors[:, None, None], self.point.directions[:, 0], out=self.offsets)
 
     def _restrict(self, live: Indices) -> None:
+        if self._pin is not None:
+            self._pin.restrict(self._gradients)
         find_directions(live, *self._directing)
         if self._pulled:
             self.decoding.movement(live, self.point.directions, self.point.moves)
@@ -176,9 +179,14 @@ class Problem:
         (count, rows, _), levels = decoding.actions.shape, len(guided_outputs)
         frozen = min(max(self.task.frozen_rows - decoding.rows.start, 0), rows)
         dimensions = stepper.dimensions if decoding.is_invertible else None
-        self.layout = Layout(rows, frozen, dimensions, path.knows_present, decoding.is_relative)
+        known = (path.knows_present, decoding.is_relative, decoding.is_summed is not None)
+        self.layout = Layout(rows, frozen, dimensions, *known)
         self.subspace = edit = self.setup.edit.subspace(self.layout)
         shape = (path.values if edit.on_path else decoding.actions).shape[1:]
+
+        self._pin = None
+        if levels and edit.pins_end and frozen < rows:
+            self._pin = stepper.pin = PinnedEnd.of(decoding, edit, frozen, stepper.actions)
 
         self.offsets = np.zeros((count, *shape))
         self._gradients, directions = (
@@ -220,7 +228,10 @@ class Problem:
         )
 
     def _output_name(self, objective: Objective, cost: BaseCost) -> str:
-        on = objective.on or cost.leaves[0].reads
+        leaf = cost.leaves[0]
+        on = objective.on or leaf.reads
+        if leaf.takes_frames and on + AS_FRAMES in self.decoding.outputs:
+            return on + AS_FRAMES
         if on in self.decoding.outputs:
             return on
         if on != "body":

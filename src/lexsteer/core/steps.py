@@ -14,6 +14,7 @@ import torch
 from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.decoder import Decoding
 from lexsteer.core.kernels import inline, inner, lean_kernel, share_of
+from lexsteer.core.pins import PinnedEnd
 
 # Where a step's length is only known to first order, it aims at this share of max_step.
 _CURVED_AIM = 0.97
@@ -48,6 +49,7 @@ class Stepper:
         max_steps: `(M,)`: how far a step may move a waypoint, once `size_steps` has been called.
         longest: `(M,)`: how far it should aim to.
         dimensions: Of one waypoint.
+        pin: What keeps the path's end in place, where the edit alone cannot.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class Stepper:
         is_finite: bool,
     ) -> None:
         self._decoding = decoding
+        self.pin: PinnedEnd | None = None
         self.actions = actions = decoding.actions.copy()
         if not is_finite:
             actions[~np.isfinite(actions)] = 0.0
@@ -122,11 +125,16 @@ class Stepper:
         if on_path:
             self._decoding.to_actions(live, offsets, self._offsets)
         is_cut = _add_within(live, self._offsets if on_path else offsets, self.bounds, self._flat)
+        if is_cut and self.pin is not None:
+            self.pin.make_up(live, self.actions, self.bounds)
         # A linear decoder moves the path just as planned, unless a limit cuts the step.
         if before is not None and (is_cut or is_curved):
             fences.append((self._path.copy(), before, self.max_steps, 1 + 1e3 * self._epsilon))
         self.decode(live)
-        return self._keep_within(live, fences) if fences else None
+        too_far = self._keep_within(live, fences) if fences else None
+        if self.pin is None or not len(adrift := self.pin.adrift(live, self._epsilon)):
+            return too_far
+        return adrift if too_far is None else np.union1d(too_far, adrift)
 
     def _keep_within(
         self, live: Indices, fences: list[tuple[Floats, Floats, Floats, float]]

@@ -1,20 +1,22 @@
 """Staying out of a region, or in one: along the whole way, not only at the waypoints."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from typing_extensions import Unpack
 
-from lexsteer.core.arrays import Floats
-from lexsteer.core.context import Argument
+from lexsteer.core import checks
+from lexsteer.core.context import Argument, FromContext
 from lexsteer.core.cost import Level, Score
 from lexsteer.core.errors import InputError
+from lexsteer.costs.contacts import Contacts
 from lexsteer.costs.excursion import excursion
 from lexsteer.costs.intrusion import intrusion
-from lexsteer.costs.region import RegionCost, RegionMap, Shapes
-from lexsteer.costs.tracks import Tracks
+from lexsteer.costs.region import RegionCost, RegionMap, Shapes, dimensions_of
+from lexsteer.costs.self_overlap import Pairs
+from lexsteer.costs.tracks import Tracks, arcs_of
 from lexsteer.geometry.obstacles import Obstacles
-from lexsteer.geometry.shape import BALL
+from lexsteer.geometry.shape import BALL, CLOUD
 
 # A hard objective must be missed by this much at least, on the way through any wall.
 _NOTICEABLE = 1e-6
@@ -23,8 +25,110 @@ _NOTICEABLE = 1e-6
 class _BodyCost(RegionCost):
     """The worst shortfall of a round robot, or of any of the spheres that make up a body."""
 
-    reads = "body"
+    reads, takes_frames = "body", True
     single = non_negative = ("radius",)
+
+    def _tracks(self, level: Level, *, against_itself: bool = False) -> Tracks:
+        margin, until = self.need("radius", level.context, level.owner), self.stands_until(level)
+        options = (dimensions_of(level), margin, until, self.samples)
+        return Tracks.of(level, *options, against_itself=against_itself)
+
+
+class _Avoidance(_BodyCost):
+    """The worst intrusion into a region, except where contact is allowed."""
+
+    self_collision = False
+
+    def __init__(
+        self,
+        map: RegionMap | None = None,
+        *,
+        radius: Argument = 0.0,
+        allow: Sequence[tuple[str, str]] | FromContext = (),
+        samples: int = 1,
+        capacity: int | None = None,
+        **shapes: Unpack[Shapes],
+    ) -> None:
+        self._contacts = Contacts(allow)
+        super().__init__(map, samples, capacity, shapes, radius=radius)
+
+    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
+        body, dimensions = level.output.body, dimensions_of(level)
+        # Whether there are pairs goes by the decoder alone, so that no later call compiles.
+        pairs = (
+            body.pairs if self.self_collision and body is not None and len(body.links) > 1 else None
+        )
+        if pairs is None and not self.has_region:
+            raise InputError(
+                f"{level.owner} has no region, and no body to keep from itself. Pass a map, or "
+                "shapes such as spheres."
+            )
+        tracks = self._tracks(level, against_itself=pairs is not None)
+        obstacles = self.obstacles(level, dimensions)
+        if allowed := self._contacts.read(level):
+            names = list(self.obstacle_names(level, dimensions))
+            table, pairs = self._contacts.apply(
+                allowed, level, names, self._is_fixed, tracks.links[0], obstacles.table, pairs
+            )
+            obstacles = obstacles._replace(table=table)
+        if level.hard_limit is not None:
+            # A tolerance may use up the margin, but must not let a path through a thin wall.
+            tracks.settings["least_depth"] = level.hard_limit + _NOTICEABLE
+            _refuse_unmissable(level, obstacles, tracks)
+        itself = Pairs() if pairs is None else Pairs.of(pairs, tracks)
+        return intrusion, (*tracks, *obstacles, *arcs_of(level), *itself)
+
+
+class Clearance(_Avoidance):
+    """The worst intrusion of the robot into any obstacle, in workspace units. Its target is 0.
+
+    It is negative for a path that stays clear: minus the gap. It looks along the whole way from
+    the robot's present position. If the decoder has a body, it covers each sphere of that and the
+    tip. On a map, unknown cells and all beyond its edge are obstacles.
+
+    A robot that is already inside may leave at its own pace: until it is out, only going deeper
+    than it is now counts.
+
+    Args:
+        map: The obstacles, with `samples`, `capacity` and `**shapes`, as `RegionCost` describes.
+        radius: The robot's radius, plus any safety margin. It is added to each sphere of a body,
+            but not between two of its links.
+        self_collision: Whether a body's links are obstacles to each other.
+        allow: Contacts that do not count. Each is a link, and another link or some obstacles: a
+            shape's "name", its place such as "boxes[0]", a keyword such as "points", or "map".
+    """
+
+    reads_obstacles = True
+
+    def __init__(
+        self,
+        map: RegionMap | None = None,
+        *,
+        radius: Argument = 0.0,
+        self_collision: bool = True,
+        allow: Sequence[tuple[str, str]] | FromContext = (),
+        samples: int = 1,
+        capacity: int | None = None,
+        **shapes: Unpack[Shapes],
+    ) -> None:
+        self.self_collision = checks.instance(self_collision, "self_collision", bool, "True")
+        self.needs_region = not self_collision
+        super().__init__(
+            map, radius=radius, allow=allow, samples=samples, capacity=capacity, **shapes
+        )
+
+
+class KeepOut(_Avoidance):
+    """`Clearance` from a zone alone. A map is read as a mask: its occupied cells are the zone."""
+
+
+class KeepIn(_BodyCost):
+    """How far the robot sticks out of a zone at worst, in workspace units. Its target is 0.
+
+    A map is read as a mask: its occupied cells are the zone. The robot must fit within one shape
+    at a time, so let neighbouring shapes overlap by its diameter. One that starts outside may come
+    in at its own pace, but not go further out. The arguments are as for `Clearance`.
+    """
 
     def __init__(
         self,
@@ -37,70 +141,19 @@ class _BodyCost(RegionCost):
     ) -> None:
         super().__init__(map, samples, capacity, shapes, radius=radius)
 
-    def _bound(self, level: Level) -> tuple[Tracks, Obstacles, tuple[Any, ...]]:
-        """The arguments of `intrusion` and `excursion`, in three parts."""
-        shape, body = level.output.shape, level.output.body
-        dimensions = shape[1] if len(shape) == 2 else level.dimensions
-        radii = np.zeros(level.output.values.shape[2] // dimensions) if body is None else body.radii
-        margin = self.need("radius", level.context, level.owner)
-        tracks = Tracks.of(
-            level, dimensions, margin[:, None] + radii, self.stands_until(level), self.samples
-        )
-        return tracks, self.obstacles(level, dimensions), level.arcs
-
-
-class Clearance(_BodyCost):
-    """The worst intrusion of the robot into any obstacle, in workspace units. Its target is 0.
-
-    It is negative for a path that stays clear: minus the gap. It looks along the whole way from
-    the robot's present position. If the decoder has a body, it covers each sphere of that and the
-    tip. On a map, unknown cells and all beyond its edge are obstacles.
-
-    A robot that is already inside may leave at its own pace: until it is out, only going deeper
-    than it is now counts.
-
-    Args:
-        map: The obstacles, with `samples`, `capacity` and `**shapes`, as `RegionCost` describes.
-        radius: The robot's radius, plus any safety margin. It is added to each sphere of a body.
-    """
-
-    reads_obstacles = True
-
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
-        tracks, obstacles, arcs = self._bound(level)
-        if level.hard_limit is not None:
-            # A tolerance may use up the margin, but must not let a path through a thin wall.
-            tracks.settings["least_depth"] = level.hard_limit + _NOTICEABLE
-            _refuse_unmissable(level, obstacles, tracks.radii.max(axis=1))
-        return intrusion, (*tracks, *obstacles, *arcs)
+        obstacles = self.obstacles(level, dimensions_of(level))
+        return excursion, (*self._tracks(level), *obstacles, *arcs_of(level))
 
 
-class KeepOut(Clearance):
-    """`Clearance` from a zone. A map is read as a mask: only its occupied cells are in the zone."""
-
-    reads_obstacles = False
-
-
-class KeepIn(_BodyCost):
-    """How far the robot sticks out of a zone at worst, in workspace units. Its target is 0.
-
-    A map is read as a mask: its occupied cells are the zone. The robot must fit within one shape
-    at a time, so let neighbouring shapes overlap by its diameter. One that starts outside may come
-    in at its own pace, but not go further out. The arguments are those of `Clearance`.
-    """
-
-    def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
-        tracks, obstacles, arcs = self._bound(level)
-        return excursion, (*tracks, *obstacles, *arcs)
-
-
-def _refuse_unmissable(level: Level, obstacles: Obstacles, radius: Floats) -> None:
+def _refuse_unmissable(level: Level, obstacles: Obstacles, tracks: Tracks) -> None:
     """Refuse points and spheres so small that a path right through them would still pass."""
     assert level.hard_limit is not None
+    radius = tracks.settings["margin"] + tracks.spheres["radius"].max()
     if radius.min() > level.hard_limit:
         return
-    deepest = obstacles.table["half_thickness"] + radius[:, None]
-    if ((obstacles.table["code"] == BALL) & (deepest <= level.hard_limit)).any():
+    codes, deepest = obstacles.table["code"], obstacles.table["half_thickness"] + radius[:, None]
+    if (((codes == BALL) | (codes == CLOUD)) & (deepest <= level.hard_limit)).any():
         raise InputError(
             f"{level.owner} is hard, but no path could miss it: a point or a sphere and the "
             f"robot together are no thicker than its target plus tolerance, {level.hard_limit:g}. "

@@ -16,8 +16,6 @@ from lexsteer.fields.grid import Stack
 from lexsteer.fields.risk import Footprint, RiskField
 from lexsteer.geometry.grids import (
     Cells,
-    Triple,
-    between,
     cells_outside,
     in_plane,
     interpolate,
@@ -25,6 +23,7 @@ from lexsteer.geometry.grids import (
     to_cells,
     to_workspace,
 )
+from lexsteer.geometry.triples import Triple, between
 
 _RISK, _GUIDE = range(2)  # the layers of a `Footprint`
 

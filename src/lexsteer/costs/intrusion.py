@@ -1,6 +1,6 @@
 """How deep a body goes into any obstacle, along its whole way.
 
-The arguments are those of `tracks.Tracks`, `obstacles.Obstacles` and `arm.Arcs`, in turn.
+The arguments are those of `tracks.Tracks` and `obstacles.Obstacles`, then those of `arm.Arcs`.
 """
 
 import math
@@ -11,27 +11,30 @@ import numpy as np
 from lexsteer.core.arrays import Floats, Indices, Record, Records
 from lexsteer.core.edit import dot
 from lexsteer.core.kernels import inline, inner
+from lexsteer.costs.probing import aim, nearest_obstacle, slack_of, way_out
+from lexsteer.costs.self_overlap import self_overlap
 from lexsteer.costs.tracks import (
+    AGAINST,
+    LINK,
+    MOST_PARTS,
+    NODE,
     PRECISION,
-    aim,
-    find_corners,
+    STRETCH,
     forget,
     guide_and_gradient,
     lay_track,
-    nearest_obstacle,
+    next_node,
     note_way,
+    note_worst,
     place_on,
     spread_delays,
-    take_corners,
     while_leaving,
 )
 from lexsteer.geometry.arm import bulge_to
 from lexsteer.geometry.boxes import box_detour
-from lexsteer.geometry.grids import SLACK, Cells
-from lexsteer.geometry.obstacles import FAR, contact_with, distance_to
+from lexsteer.geometry.grids import Cells
+from lexsteer.geometry.obstacles import FAR, contact_with, distance_to, turn_back
 from lexsteer.geometry.shape import ABSENT, BOX, GRID
-
-_MOST_PARTS = 1024
 
 
 @inner
@@ -41,135 +44,168 @@ def intrusion(
     target: float,
     gradient: Floats,
     settings: Record,
-    radii: Floats,
+    spheres: Records,
+    links: Indices,
     starts_inside: Floats,
     last_worst: Indices,
-    corners: Floats,
-    track: Records,
+    tracks: Records,
+    spans: Records,
     probe: Record,
     to_mend: Floats,
     ways: Records,
     obstacles: Records,
     cells: Cells | None,
     frame: Record,
+    cubes: Records | None,
+    corners: Any,
     joints: Records | None,
-    spheres: Any,
     levers: Floats | None,
     values: Any,
     bends: Any,
+    pairs: Records | None,
+    stack: Any,
+    overlaps: Any,
 ) -> tuple[float, float]:
     """The score of `Clearance`. With an empty `gradient`, it leaves the depths in `to_mend`.
 
-    A stretch is passed over where it can be neither above `target` nor the worst.
+    A stretch is passed over where it can be neither above `target` nor the worst. The last three
+    arguments are those of `self_overlap.Pairs`.
     """
-    stretches, worst, allowed = to_mend.shape[1], -FAR, settings["target"]
-    takes_detours, head, tail = target < np.inf and len(gradient) > 0, track[-2], track[-1]
-    forget(to_mend)
-    find_corners(points, corners)
-    duration, likeliest = max(times[-1], settings["stands_until"]), last_worst[0]
-    # The sooner the worst is found, the more can be passed over.
-    for turn in range(len(radii)):
-        sphere, has_track = (likeliest - turn + len(radii)) % len(radii), False
-        take_corners(corners, sphere, settings)
-        widest = bulge_to(0, sphere, levers, bends)
-        body_end, leaving, at_start = 0, 0, 0.0
+    stretches, worst, allowed, rows = to_mend.shape[1], -FAR, settings["target"], tracks[-1]
+    takes_detours, head, tail = target < np.inf and len(gradient) > 0, rows[-2], rows[-1]
+    duration, likeliest = max(times[-1], settings["stands_until"]), last_worst[LINK]
+    forget(to_mend, spans)
+    # The sooner the worst is known, the more can be passed over. It is near the last trial's.
+    if last_worst[AGAINST] >= 0 and starts_inside[0] == 0:
+        node, number = last_worst[NODE], last_worst[AGAINST]
+        lay_track(points, times, settings, spheres[node], spans[node], rows, tracks[node])
+        end, own = tracks[node, last_worst[STRETCH] + 1], obstacles[number : number + 1]
+        gap = nearest_obstacle(own, cells, frame, cubes, corners, end, probe)[0]
+        worst = spheres[node]["radius"] + settings["margin"] - gap - 1e-9
+
+    for turn in range(len(links)):
+        link = (likeliest - turn + len(links)) % len(links)
+        root, body_end, leaving, at_start = links[link, 0], 0, 0, 0.0
+        lay_track(points, times, settings, spheres[root], spans[root], rows, tracks[root])
+        widest, is_tree = bulge_to(0, root, levers, bends), spheres[root]["size"] > 1
         for number in range(len(obstacles)):
             obstacle = obstacles[number]
-            radius = max(radii[sphere], settings["least_depth"] - obstacle["half_thickness"])
-            enough = radius - min(allowed, worst) + widest
-            is_far = obstacle["code"] == ABSENT or _is_beyond(obstacle, settings, duration, enough)
-            if not has_track and (obstacle["others"] or not is_far):
-                lay_track(points, times, settings, sphere, track)
-                has_track = True
-            if number == body_end:
+            thickening = settings["least_depth"] - obstacle["half_thickness"]
+            margin = max(settings["margin"], thickening - spheres[root]["least"])
+            reach = spheres[root]["radius"] + margin - min(allowed, worst) + widest
+            is_skipped = (
+                obstacle["code"] == ABSENT
+                or _is_beyond(obstacle, spans[root], duration, reach)
+                or (spheres[root]["is_still"] and obstacle["speed"] == 0)
+            )
+            if obstacle["allowed"] & links[link, 1] or (is_skipped and not obstacle["others"]):
+                continue
+            if number >= body_end:
                 # A robot that starts inside is on its way out for the first `leaving` stretches.
-                body_end, leaving = number + 1 + obstacle["others"], 0
-                while (
-                    settings["excuses_start"]
-                    and leaving < stretches
-                    and (obstacle["others"] or not is_far)
-                ):
-                    gap = nearest_obstacle(
-                        obstacles, cells, frame, number, body_end, track[leaving], probe
-                    )[0]
-                    if radius - gap <= allowed:
-                        break
-                    at_start = at_start if leaving else radius - gap
-                    starts_inside[0] = max(starts_inside[0], at_start - allowed)
-                    leaving += 1
+                body_end = number + 1 + obstacle["others"]
+                leaving, at_start = way_out(
+                    points, times, settings, spheres, tracks, spans, probe,
+                    obstacles[number:body_end], cells, frame, cubes, corners, root, margin, -1.0,
+                )  # fmt: skip
+                starts_inside[0] = max(starts_inside[0], at_start - allowed if leaving else 0.0)
             slack, horizon = widest, np.inf
             if cells is not None:  # noqa: SIM102 (Numba leaves out a branch that tests for None alone.)
                 if obstacle["code"] == GRID:
-                    slack, horizon = slack + SLACK * frame["resolution"], frame["horizon"]
+                    slack, horizon = slack + slack_of(cells, frame), frame["horizon"]
 
-            following = stretches if is_far else 0
-            while following < stretches:
-                stretch, enough = following, max(radius - target, min(radius - worst, horizon))
-                first, last = track[stretch], track[stretch + 1]
-                aim(obstacle, first, last, probe)
-                gap = distance_to(obstacle, cells, frame, probe)
-                # The distance falls no faster than the two move, so the next stretches are far too.
-                spare = (
-                    gap - slack - enough + _closing(obstacle, first)
-                    if radius - gap <= worst
-                    else -np.inf
-                )
-                while following < stretches and _closing(obstacle, track[following + 1]) <= spare:
+            node, spans[root]["begin"], spans[root]["end"] = root, 0, 0 if is_skipped else stretches
+            while node < root + spheres[root]["size"]:
+                sphere, span, track = spheres[node], spans[node], tracks[node]
+                lay_track(points, times, settings, sphere, span, rows, track)
+                radius, near_begin, near_end = sphere["radius"] + margin, stretches, 0
+                following, stop = span["begin"], span["end"]
+                if _is_beyond(obstacle, span, duration, radius - min(allowed, worst) + widest):
+                    following = stop
+                while following < stop:
+                    stretch, enough = following, max(radius - target, min(radius - worst, horizon))
+                    first, last, row = track[stretch], track[stretch + 1], rows[stretch + 1]["row"]
+                    aim(obstacle, first, last, probe)
+                    gap = distance_to(obstacle, cells, frame, cubes, corners, probe, True)
+                    # The distance falls no faster than the two move, so the next stretches are
+                    # far too.
+                    spare = gap - slack - enough if radius - gap <= worst else -np.inf
+                    spare += _closing(obstacle, first)
+                    while following < stop and _closing(obstacle, track[following + 1]) <= spare:
+                        following += 1
+                    if following > stretch:
+                        continue
                     following += 1
-                if following > stretch:
-                    continue
+                    if sphere["size"] > 1:
+                        spare = enough - gap + _closing(obstacle, first)
+                        while following < stop and _closing(obstacle, track[following]) <= spare:
+                            following += 1
+                        near_begin, near_end = min(near_begin, stretch), following
+                        continue
+                    # Of a link's many spheres, only the deepest guides it.
+                    most = (
+                        radius - gap + slack + _closing(obstacle, last) - _closing(obstacle, first)
+                    )
+                    if is_tree and most <= min(worst, to_mend[link, stretch]):
+                        continue
 
-                following += 1
-                gap, along = contact_with(
-                    obstacle, cells, frame, probe, enough + widest, settings["samples"]
-                )
-                bulge, parts = (
-                    bulge_to(last["row"], sphere, levers, bends) if last["row"] else 0.0,
-                    1,
-                )
-                most = radius - gap + bulge
-                # Only an arc that could be the worst is worth following closely.
-                if most <= (worst if len(gradient) else min(worst, target)):
-                    bulge = 0.0
-                elif bulge > PRECISION and joints is not None:
-                    parts = int(min(math.sqrt(bulge / PRECISION) + 1, _MOST_PARTS))
-                    place_on(first, last, 0.0, sphere, joints, spheres, values, tail)
-                for part in range(parts):
-                    begin, end = first, last
-                    if parts > 1:
-                        head, tail = tail, head
-                        place_on(
-                            first, last, (part + 1) / parts, sphere, joints, spheres, values, tail
-                        )
-                        begin, end = head, tail
-                        aim(obstacle, begin, end, probe)
-                        gap, along = contact_with(
-                            obstacle, cells, frame, probe, enough + PRECISION, 1
-                        )
-                    if stretch == 0 and part == 0 and along == 0 and settings["has_lead_in"]:
-                        # Where the path sets out from is not held against it.
-                        aim(obstacle, end, end, probe)
-                        gap, along = contact_with(obstacle, cells, frame, probe, enough, 1)[0], 1.0
-                    cost = need = min(radius - gap + bulge / parts**2, most)
-                    if stretch < leaving:
-                        cost, need = while_leaving(cost, radius - gap, at_start, allowed)
-                    elif takes_detours and obstacle["code"] == BOX and gap <= 0:
-                        depth, along = box_detour(obstacle, probe, -gap, along)
-                        need += depth + gap
-                    if cost > worst:
-                        worst = cost
-                        last_worst[0], last_worst[1], last_worst[2] = sphere, stretch, number
-                    if need > to_mend[sphere, stretch]:
-                        to_mend[sphere, stretch] = need
-                        note_way(ways[sphere, stretch], (part + along) / parts, probe, -1.0)
-                        ways[sphere, stretch]["by_time"] = dot(
-                            probe["normal"], obstacle["velocity"]
-                        )
+                    gap, along = contact_with(
+                        obstacle, cells, frame, cubes, corners, probe, enough + widest,
+                        settings["samples"],
+                    )  # fmt: skip
+                    bulge, parts = bulge_to(row, node, levers, bends) if row else 0.0, 1
+                    most = radius - gap + bulge
+                    # Only an arc that could be the worst is worth following closely.
+                    if most <= (worst if len(gradient) else min(worst, target)):
+                        bulge = 0.0
+                    elif bulge > PRECISION and joints is not None:
+                        parts = int(min(math.sqrt(bulge / PRECISION) + 1, MOST_PARTS))
+                    for part in range(-1 if parts > 1 else 0, parts):
+                        end = last
+                        if parts > 1:
+                            head, tail = tail, head
+                            place_on(
+                                first, last, row, (part + 1) / parts, sphere, joints, values, tail
+                            )
+                            if part < 0:
+                                continue
+                            end = tail
+                            aim(obstacle, head, tail, probe)
+                            gap, along = contact_with(
+                                obstacle, cells, frame, cubes, corners, probe, enough + PRECISION, 1
+                            )
+                        if stretch == 0 and part == 0 and along == 0 and settings["has_lead_in"]:
+                            # Where the path sets out from is not held against it.
+                            aim(obstacle, end, end, probe)
+                            gap = contact_with(
+                                obstacle, cells, frame, cubes, corners, probe, enough, 1
+                            )[0]
+                            along = 1.0
+                        cost = need = min(radius - gap + bulge / parts**2, most)
+                        if stretch < leaving:
+                            cost, need = while_leaving(cost, radius - gap, at_start, allowed)
+                        elif takes_detours and obstacle["code"] == BOX and gap <= 0:
+                            depth, along = box_detour(obstacle, probe, -gap, along)
+                            need += depth + gap
+                        if cost > worst:
+                            worst = cost
+                            note_worst(last_worst, link, node, stretch, number)
+                        if need > to_mend[link, stretch]:
+                            to_mend[link, stretch], way = need, ways[link, stretch]
+                            turn_back(obstacle, probe["normal"])
+                            note_way(way, node, (part + along) / parts, probe["normal"], -1.0)
+                            way["by_time"] = dot(probe["normal"], obstacle["velocity"])
+                node = next_node(spheres, spans, node, near_begin, near_end)
+
+    if pairs is not None:
+        worst = self_overlap(
+            points, times, target, settings, spheres, links, starts_inside, last_worst, tracks,
+            spans, to_mend, ways, joints, levers, values, bends, pairs, stack, overlaps, worst,
+        )  # fmt: skip
     if not len(gradient):
         return worst, worst
-    guide = guide_and_gradient(to_mend, ways, target, track, settings["dimensions"], gradient)
+    guide = guide_and_gradient(to_mend, ways, target, rows, settings, spheres, gradient)
     if settings["pace"] > 0:
-        spread_delays(to_mend[0], ways[0], track, settings["pace"], gradient)
+        spread_delays(to_mend[0], ways[0], rows, tracks[0], settings["pace"], gradient)
     return worst, guide
 
 
@@ -181,13 +217,13 @@ def _closing(obstacle: Record, end: Record) -> float:
 
 
 @inline
-def _is_beyond(obstacle: Record, corners: Record, duration: float, enough: float) -> bool:
-    """Whether the obstacle stays further than `enough` from all between a track's `corners`."""
+def _is_beyond(obstacle: Record, span: Record, duration: float, enough: float) -> bool:
+    """Whether the obstacle stays further than `enough` from all between a track's corners."""
     low, high, first, last, squared = (
         obstacle["low"],
         obstacle["high"],
-        corners["low"],
-        corners["high"],
+        span["low"],
+        span["high"],
         0.0,
     )
     for axis in range(len(low)):

@@ -40,11 +40,14 @@ class _Limit(KernelCost):
         return level.new_scratch(2), level.first - level.has_lead_in, levers, bends
 
     def _limit_and_dt(self, level: Level) -> tuple[Floats, Floats]:
-        """A `dt` of zero stands for the decoder's times."""
+        return self.need("limit", level.context, level.owner), self._dt(level)
+
+    def _dt(self, level: Level) -> Floats:
+        """Zero stands for the decoder's times."""
         dt = self.read("dt", level.context, level.owner)
         if dt is None:
             level.need_times()
-        return self.need("limit", level.context, level.owner), np.zeros(1) if dt is None else dt
+        return np.zeros(1) if dt is None else dt
 
 
 class SpeedLimit(_Limit):
@@ -105,15 +108,29 @@ class JointSpeed(_Limit):
     """The most by which any joint exceeds `limit`: one number, or one for each. Its target is 0.
 
     It reads the decoder's "joints", so it is in radians for each second, or metres if one slides.
+    Without a `limit`, each joint has the `velocity` that the URDF gives it.
     """
 
     reads, single = "joints", ("dt",)
 
-    def __init__(self, limit: Argument, *, dt: Argument | None = None) -> None:
+    def __init__(self, limit: Argument | None = None, *, dt: Argument | None = None) -> None:
         super().__init__(limit=limit, dt=dt)
 
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
-        (limit, dt), joints = self._limit_and_dt(level), level.dimensions
+        limit, dt = self.read("limit", level.context, level.owner), self._dt(level)
+        joints, own = level.dimensions, level.output.speed_limits
+        if limit is None:
+            if own is None or not (own < np.inf).all():
+                which = (
+                    ""
+                    if own is None
+                    else f" for its joints {np.flatnonzero(own == np.inf).tolist()}"
+                )
+                raise InputError(
+                    f"{level.owner} has no limit, and the decoder has no velocity from a URDF"
+                    f"{which}. Give it one, as in JointSpeed(2.0)."
+                )
+            limit = own[None]
         if limit.shape[1:] not in ((), (joints,)):
             raise InputError(
                 f"{level.owner}: limit must be one number, or one for each of {joints} joints."

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from operator import methodcaller
-from typing import Any, NamedTuple, TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
 from lexsteer.core import checks
-from lexsteer.core.arrays import Flags, Floats, Records
-from lexsteer.core.context import Argument, Context, FromContext, refuse_non_finite
+from lexsteer.core.arrays import Floats
+from lexsteer.core.context import Argument, Context, FromContext
 from lexsteer.core.cost import Blame, KernelCost, Level
 from lexsteer.core.errors import InputError
+from lexsteer.costs.layout import Layout, lay_out
 from lexsteer.costs.maps import check_map, grid_of
+from lexsteer.costs.shape_tables import Rows, ShapeTable, companions
+from lexsteer.costs.tracks import ITSELF
 from lexsteer.fields.grid import Stack
 from lexsteer.fields.occupancy import OccupancyMap
 from lexsteer.fields.volume import Volume
 from lexsteer.geometry.obstacles import SHAPES, Obstacles
-from lexsteer.geometry.shape import GRID, Shape, obstacle_type
+from lexsteer.text import printable
 
 MAX_CAPACITY = 10_000_000
 _MOST_SAMPLES = 10_000
+_MOST_DRAWN = 20_000  # of a cloud's points
 _MAPS = (OccupancyMap, Volume)
 
 RegionMap: TypeAlias = OccupancyMap | Volume | Stack | FromContext
@@ -27,13 +31,20 @@ Table: TypeAlias = Argument | Sequence[Mapping[str, Any]] | None
 
 
 class Shapes(TypedDict, total=False):
-    """The keywords for shapes. Each kind is a table with one row for each shape.
+    """The keywords for shapes. Each kind is a table with one row or one dict for each shape.
+
+    A dict may also have a "name", and any of its values may be an `ls.FromContext`.
 
     Attributes:
-        spheres: Rows of centre and radius, or a list of `{"center", "radius"}`.
-        boxes: Axis-aligned; rows of low and high corner, or a list of `{"low", "high"}`.
+        spheres: Rows of centre and radius, or `{"center", "radius"}`.
+        boxes: Rows of low and high corner, or `{"low", "high"}`. A turned box is
+            `{"center", "size", "quat_xyzw"}`, with its full sizes; in the plane, with "yaw".
         half_spaces: Rows of a point on the plane and its normal, which points out of the region,
-            or a list of `{"point", "normal"}`.
+            or `{"point", "normal"}`.
+        cylinders: `{"center", "radius", "height", "quat_xyzw"}`, along their own z.
+        capsules: `{"start", "end", "radius"}`.
+        polygons: Each is a list of corners `(x, y)`. In space, it reaches up and down without end.
+        meshes: `{"path", "center", "quat_xyzw", "scale"}`, from any file that trimesh reads.
         points: A point cloud `(K, D)`.
         sphere_mask: `(K,)`, true for the rows that count; so too for the other kinds.
         sphere_velocities: `(K, D)`, for each second; so too for the other kinds. The path then
@@ -49,20 +60,24 @@ class Shapes(TypedDict, total=False):
     half_spaces: Table
     half_space_mask: Argument | None
     half_space_velocities: Argument | None
+    cylinders: Table
+    cylinder_mask: Argument | None
+    cylinder_velocities: Argument | None
+    capsules: Table
+    capsule_mask: Argument | None
+    capsule_velocities: Argument | None
+    polygons: Table
+    polygon_mask: Argument | None
+    polygon_velocities: Argument | None
+    meshes: Table
+    mesh_mask: Argument | None
+    mesh_velocities: Argument | None
     points: Table
     point_mask: Argument | None
     point_velocities: Argument | None
 
 
 ARGUMENT_NAMES = list(Shapes.__annotations__)
-
-
-class _Rows(NamedTuple):
-    """The shapes of one kind. Each array has a first axis for the robots."""
-
-    rows: Floats  # (K, W); those that do not count hold ones
-    counts: Flags | None  # (K,)
-    velocities: Floats | None  # (K, D)
 
 
 class RegionCost(KernelCost):
@@ -81,6 +96,7 @@ class RegionCost(KernelCost):
     takes_lead_in = has_guide = True
     reads_obstacles = False
     """Whether unknown cells and places off the map are in the region, unless the map says."""
+    needs_region = True
 
     def __init__(
         self,
@@ -95,32 +111,32 @@ class RegionCost(KernelCost):
             raise InputError(
                 f"{name} has no argument {unknown[0]!r}. Its shapes are {ARGUMENT_NAMES}."
             )
-        tables = {kind.name: kind.as_rows(shapes.get(kind.name)) for kind in SHAPES}
-        self._kinds = [kind for kind in SHAPES if tables[kind.name] is not None]
         for kind in SHAPES:
-            for other in _companions(kind):
-                if shapes.get(other) is not None and kind not in self._kinds:
+            for other in companions(kind):
+                if shapes.get(other) is not None and shapes.get(kind.name) is None:
                     raise InputError(f"{name} has {other}, but no {kind.name}.")
-        if map is not None:
-            check_map(map, _MAPS, name)
-        elif not self._kinds:
-            raise InputError(f"{name} has no region. Pass a map, or shapes such as spheres.")
-        self.map = map
-        self.samples = checks.whole_number(samples, "samples", least=1, most=_MOST_SAMPLES)
         if capacity is not None:
             checks.whole_number(capacity, "capacity", least=1, most=MAX_CAPACITY)
         self.capacity = capacity
-        self._moves = any(shapes.get(_companions(kind)[1]) is not None for kind in SHAPES)
-        # Tables that never change are laid out once for each number of dimensions.
-        is_fixed = not any(isinstance(value, FromContext) for value in shapes.values())
-        self._laid_out: dict[int, Records] | None = {} if is_fixed else None
-        super().__init__(**{**shapes, **tables, **arguments})
-        list(self.known_shapes(Context(None, None), 0))  # This refuses faulty constants now.
-
-    def check(self, name: str, values: Floats, label: str) -> None:
-        # Rows that are masked out may hold anything, so tables are checked with their masks.
-        if name not in ARGUMENT_NAMES or name.endswith("_mask"):
-            super().check(name, values, label)
+        self._tables = [
+            ShapeTable(kind(), shapes, capacity)
+            for kind in SHAPES
+            if shapes.get(kind.name) is not None
+        ]
+        if map is not None:
+            check_map(map, _MAPS, name)
+        self.map, self.has_region = map, map is not None or bool(self._tables)
+        if self.needs_region and not self.has_region:
+            raise InputError(f"{name} has no region. Pass a map, or shapes such as spheres.")
+        self.samples = checks.whole_number(samples, "samples", least=1, most=_MOST_SAMPLES)
+        self._moves = any(shapes.get(companions(kind)[1]) is not None for kind in SHAPES)
+        self._is_fixed = not any(table.entries for table in self._tables)
+        # For each number of dimensions: the last tables, and their layout.
+        self._last: dict[int, tuple[list[Rows], Layout]] = {}
+        super().__init__(**arguments)
+        for table in self._tables:
+            if not table.entries:  # This refuses faulty constants now.
+                table.read(Context(None, None), name, None)
 
     def stands_until(self, level: Level) -> Floats:
         """Until when the robot stays at the path's end, which matters only if shapes move."""
@@ -130,123 +146,77 @@ class RegionCost(KernelCost):
 
     def obstacles(self, level: Level, dimensions: int) -> Obstacles:
         """The region in this call."""
-        table = (self._laid_out or {}).get(dimensions)
-        if table is None:
-            table = self._lay_out(level.context, level.owner, dimensions)
-            if self._laid_out is not None:
-                self._laid_out[dimensions] = table
+        obstacles = self._laid_out(level, dimensions)[1].obstacles
         if self.map is None:
-            return Obstacles(table, None, None)
+            return obstacles
         recipe = methodcaller("region", as_obstacles=self.reads_obstacles)
-        return Obstacles(table, *grid_of(self.map, _MAPS, recipe, level, dimensions))
+        cells, frames = grid_of(self.map, _MAPS, recipe, level, dimensions)
+        return obstacles._replace(cells=cells, frames=frames)
+
+    def obstacle_names(self, level: Level, dimensions: int) -> Iterator[tuple[object, range]]:
+        """Each name that a user may call some obstacles by, and their numbers; the closest last."""
+        tables, layout = self._laid_out(level, dimensions)
+        if self.map is not None:
+            yield "map", range(1)
+        for table, rows, place in zip(self._tables, tables, layout.places, strict=True):
+            yield table.kind.name, place
+            for index in range(0 if table.kind.is_one_body else len(place)):
+                yield f"{table.kind.name}[{index}]", place[index : index + 1]
+                if index < len(rows.names) and rows.names[index] is not None:
+                    yield rows.names[index], place[index : index + 1]
 
     def blame(self, level: Level, m: int) -> Blame:
         assert level.worst is not None
         if level.costs[m, level.number] <= 0:  # Nothing is touched, so nothing was noted.
             return super().blame(level, m)
-        sphere, stretch, number = level.worst[m].tolist()
-        row = min(level.first + stretch, level.last - 1) - 1
-        return Blame(row, level.name_point(sphere), self._name_obstacle(level, number))
+        _, node, stretch, number = level.worst[m].tolist()
+        row, body = min(level.first + stretch, level.last - 1) - 1, level.output.body
 
-    def _name_obstacle(self, level: Level, number: int) -> str:
-        if number < (first := int(self.map is not None)):
-            return "the map" if number == 0 else ""
-        for kind in self._kinds:
-            count = self._rows_of(kind, level.context, level.owner, None).rows.shape[1]
-            if number < first + count:
-                return f"{kind.name}[{number - first}]"
-            first += count
-        return ""
+        def link(node: int) -> str:
+            if body is None:
+                return level.name_point(node)
+            return f"the link {body.links[body.arcs.spheres['first'][0, node]]!r}"
 
-    def known_shapes(self, context: Context, robot: int) -> Iterator[tuple[Shape, Floats]]:
-        """Each kind of shape that `context` gives, with one robot's rows that count."""
-        for kind in self._kinds:
-            sources = [self.sources.get(name) for name in (kind.name, *_companions(kind))]
-            if all(s.key in context.entries for s in sources if isinstance(s, FromContext)):
-                table = self._rows_of(kind, context, type(self).__name__, None)
-                rows = table.rows[robot % len(table.rows)]
-                yield (
-                    kind,
-                    rows if table.counts is None else rows[table.counts[robot % len(table.counts)]],
-                )
+        if number <= ITSELF:
+            return Blame(row, link(node), link(ITSELF - number))
+        names = [n for n, own in self.obstacle_names(level, dimensions_of(level)) if number in own]
+        closest = "".join(map(printable, names[-1:]))
+        return Blame(row, link(node), "the map" if closest == "map" else closest)
 
-    def _lay_out(self, context: Context, owner: str, dimensions: int) -> Records:
-        tables = [self._rows_of(kind, context, owner, dimensions) for kind in self._kinds]
-        robots = max(
-            (len(array) for table in tables for array in table if array is not None), default=1
+    def outlines(
+        self, context: Context, robot: int, dimensions: int
+    ) -> Iterator[tuple[str, list[Floats]]]:
+        """Each keyword whose shapes `context` gives, with the lines `(K, D)` that draw a robot's.
+
+        Shapes that are not in the path's `dimensions` belong to another output, and are left out.
+        """
+        for table in self._tables:
+            if all(key in context.entries for key in table.entries):
+                rows = table.read(context, type(self).__name__, None).counted(robot)
+                if not len(rows) or table.kind.fits(rows.shape[1], dimensions):
+                    rows = rows[:: 1 + len(rows) // _MOST_DRAWN] if table.kind.is_one_body else rows
+                    lines = [line for row in rows for line in table.kind.outlines(row, dimensions)]
+                    yield table.kind.name, lines
+
+    def _laid_out(self, level: Level, dimensions: int) -> tuple[list[Rows], Layout]:
+        last = self._last.get(dimensions)
+        if last is not None and self._is_fixed:
+            return last
+        tables = [table.read(level.context, level.owner, dimensions) for table in self._tables]
+        # Comparing a cloud takes far less time than growing its tree again.
+        has_trees = last is not None and last[1].obstacles.cubes is not None
+        if last is not None and has_trees and all(map(Rows.equals, tables, last[0])):
+            return tables, last[1]
+        kinds = [table.kind for table in self._tables]
+        self._last[dimensions] = last = (
+            tables,
+            lay_out(kinds, tables, dimensions, self.map is not None),
         )
-        first = int(self.map is not None)
-        count = first + sum(table.rows.shape[1] for table in tables)
-        obstacles = np.zeros((robots, count), obstacle_type(dimensions))
-        obstacles["low"], obstacles["high"], obstacles["code"] = -np.inf, np.inf, GRID
-        for kind, (rows, counts, velocities) in zip(self._kinds, tables, strict=True):
-            if not rows.size:
-                continue
-            own, first = obstacles[:, first : first + rows.shape[1]], first + rows.shape[1]
-            kind.write(rows, dimensions, own)
-            own["code"] = kind.code if counts is None else kind.code * counts
-            own["others"][:, 0] = kind.is_one_body * (rows.shape[1] - 1)
-            if velocities is not None:
-                own["velocity"][..., :dimensions] = velocities
-                own["speed"] = np.linalg.norm(velocities, axis=-1)
-        return obstacles
-
-    def _rows_of(self, kind: Shape, context: Context, owner: str, dimensions: int | None) -> _Rows:
-        """One kind's arguments, checked; also against the path's `dimensions`, if known."""
-        mask_name, velocities_name = _companions(kind)
-        rows = self.need(kind.name, context, owner)
-        mask, velocities = (self.read(name, context, owner) for name in _companions(kind))
-        source = self.sources[kind.name]
-        origin = (
-            f", from the context entry {source.key!r}," if isinstance(source, FromContext) else ""
-        )
-        label, shape = f"{owner}: {kind.name}{origin}", rows.shape[1:]
-        if not rows.size:
-            return _Rows(rows.reshape(len(rows), 0, 0), None, None)
-        if len(shape) not in (1, 2) or (dimensions and shape[-1] != kind.width(dimensions)):
-            wanted = (
-                f"(K, {kind.width(dimensions)}) for a path in {dimensions} dimensions"
-                if dimensions
-                else "(K, W)"
-            )
-            raise InputError(
-                f"{label} must have shape {wanted}, but have {shape}. Check the decoder's dims; "
-                "for a batch, use ls.per_robot."
-            )
-        rows = rows.reshape(len(rows), -1, shape[-1])
-        count, counts = rows.shape[1], None
-        if self.capacity is not None and count > self.capacity:
-            raise InputError(
-                f"{owner} has a capacity of {self.capacity} {kind.name}, but got a table of "
-                f"shape {shape}. Raise the capacity, or leave it out."
-            )
-        if velocities is not None:
-            width = dimensions or velocities.shape[-1]
-            if velocities.shape[-1] != width or velocities[0].size != count * width:
-                raise InputError(
-                    f"{owner}: {velocities_name} must have shape ({count}, {dimensions or 'D'}), "
-                    f"one row for each of the {kind.name}, but have {velocities.shape[1:]}."
-                )
-            velocities = velocities.reshape(len(velocities), count, width)
-        if mask is not None:
-            if mask.shape[1:] != (count,):
-                raise InputError(
-                    f"{owner}: {mask_name} must have one flag for each of the {count} "
-                    f"{kind.name}, but has shape {mask.shape[1:]}."
-                )
-            counts = mask != 0
-            rows = np.where(counts[..., None], rows, 1.0)
-            velocities = (
-                None if velocities is None else np.where(counts[..., None], velocities, 0.0)
-            )
-        refuse_non_finite(rows, label)
-        if velocities is not None:
-            refuse_non_finite(velocities, f"{owner}: {velocities_name}")
-        if fault := kind.fault(rows.reshape(-1, shape[-1])):
-            raise InputError(f"{label} cannot be used: {fault}.")
-        return _Rows(rows, counts, velocities)
+        return last
 
 
-def _companions(kind: Shape) -> tuple[str, str]:
-    """The keywords for a kind's mask and its velocities."""
-    return f"{kind.singular}_mask", f"{kind.singular}_velocities"
+def dimensions_of(level: Level) -> int:
+    """D, for a cost on a path `(T, D)` or on a body `(T, K, D)`."""
+    if level.output.body is not None:
+        return 3
+    return level.output.shape[1] if len(level.output.shape) == 2 else level.dimensions

@@ -1,10 +1,12 @@
 """What the region costs' kernels share: each sphere's track, and the way back to a gradient.
 
 A *track* is the ends of S straight stretches. Without a lead-in, the first waypoint is a stretch of
-no length. If the robot stands at the path's end while shapes move, that is one too.
+no length. If the robot stands at the path's end while shapes move, that is one too. The spheres are
+trees, one for each of L links; a plain path is one link with one sphere.
 """
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,182 +15,196 @@ from lexsteer.core.arrays import Floats, Indices, Record, Records
 from lexsteer.core.cost import Level, guide_of_worst
 from lexsteer.core.kernels import inline, inner
 from lexsteer.geometry.arm import carried_between
-from lexsteer.geometry.grids import Cells
-from lexsteer.geometry.obstacles import FAR, contact_with, distance_to
-from lexsteer.geometry.shape import ABSENT, clear, probe_type, record_type
+from lexsteer.geometry.obstacles import FAR
+from lexsteer.geometry.shape import probe_type, record_type
+from lexsteer.geometry.sphere_trees import leaves
+from lexsteer.geometry.triples import between, triple
 
 PRECISION = 2.5e-4
 """An arc is cut into parts until none can bulge further than this. That much is added."""
+MOST_PARTS = 1024
+
+LINK, NODE, STRETCH, AGAINST = range(4)
+"""The columns of `last_worst`. The last is an obstacle's number, or `ITSELF` minus a node's."""
+NOTHING, ITSELF = -1, -2
 
 # A robot that holds still must not count as going deeper, though its action is rounded.
 _ROUNDING = 1e-5
+_SETTINGS = (
+    # `margin` is added to every radius, and `least_depth` thickens obstacles that are thinner.
+    # `pace` is the seconds for each unit of the path's length, if its times follow from that.
+    "target margin least_depth stands_until pace",
+    "dimensions is_framed has_lead_in excuses_start samples",
+)
 
 
 class Tracks(NamedTuple):
     """A region cost's settings and room to work. Arrays have an axis for the robots."""
 
     settings: Records
-    radii: Floats  # (K,)
+    spheres: Records  # (N,) of `SPHERE`
+    links: Indices  # (L, 2): each one's root, and its bit among an obstacle's `allowed`
     starts_inside: Floats  # (1,)
-    last_worst: Indices  # (3,): each candidate's worst sphere, stretch and obstacle
-    corners: Floats  # (2, K D): the least and the greatest of each sphere's coordinates
-    track: Records  # (S + 1,) and two more, for a piece of one stretch
+    last_worst: Indices  # (4,), for each candidate
+    # (N + 1, S + 3). The last track has only each end's `point` among the cost's points, and its
+    # `row` if the joints move to it. Its last two ends are room for a part of one stretch.
+    tracks: Records
+    spans: Records  # (N,): each track's corners, and the stretches that are still to be looked at
     probe: Records
-    to_mend: Floats  # (K, S): how far each stretch must move
-    ways: Records  # (K, S): where along it that is measured, and the gradient there
+    to_mend: Floats  # (L or 2 L, S): how far each link must move, for the scene and for itself
+    ways: Records  # likewise: where that is measured, and the gradient there
 
     @classmethod
     def of(
-        cls, level: Level, dimensions: int, radii: Floats, stands_until: Floats, samples: int
+        cls,
+        level: Level,
+        dimensions: int,
+        margin: Floats,
+        stands_until: Floats,
+        samples: int,
+        *,
+        against_itself: bool = False,
     ) -> "Tracks":
-        """For spheres of `radii` `(robots or 1, K)`."""
-        # `least_depth` thickens obstacles that are thinner. `low` and `high` bound one track.
-        # `pace` is the seconds for each unit of the path's length, if its times follow from that.
-        names = (
-            "low high",
-            "target least_depth stands_until pace",
-            "dimensions has_lead_in excuses_start samples",
+        """`margin` and `stands_until` are `(robots or 1,)`."""
+        body = level.output.body
+        spheres, roots = (
+            _bare_points(level.output.values.shape[2] // dimensions)
+            if body is None
+            else (body.arcs.spheres, body.roots)
         )
-        settings = np.zeros(
-            max(len(stands_until), len(level.pace)), record_type(dimensions, *names)
-        )
-        counts = (dimensions, level.has_lead_in, level.starts_at_robot, samples)
-        settings[:] = (0, 0, level.target, -np.inf, 0, 0, *counts)
-        settings["stands_until"], settings["pace"] = stands_until, level.pace
-        stretches, lead = (
-            level.last - level.first + bool(stands_until.any()),
-            int(level.has_lead_in),
-        )
-        # Each end is one of the cost's `point`s. If the joints move to it, `row` is its number.
-        track = np.zeros(
-            (1, stretches + 3), record_type(dimensions, "place", "time driven", "point row")
-        )
+        robots = max(len(margin), len(stands_until), len(level.pace))
+        settings = np.zeros(robots, record_type(dimensions, "", *_SETTINGS))
+        is_framed = body is not None and body.is_framed
+        counts = (dimensions, is_framed, level.has_lead_in, level.starts_at_robot, samples)
+        settings[:] = (level.target, 0, -np.inf, 0, 0, *counts)
+        settings["margin"], settings["stands_until"] = margin, stands_until
+        settings["pace"] = level.pace
+        links = np.zeros((1, len(roots), 2), np.int64)
+        links[0, :, 0] = roots
+
+        stretches = level.last - level.first + bool(stands_until.any())
+        end = record_type(dimensions, "place", "time driven", "point row")
+        tracks, lead = np.empty((1, spheres.shape[1] + 1, stretches + 3), end), level.has_lead_in
         points = np.arange(lead - 1, stretches + lead)
         points[0], points[-1] = 0, level.last - level.first + lead - 1
-        track["point"][0, :-2] = points
-        track["row"][0, 1:-2] = (points[1:] + level.first - lead) * (points[1:] > points[:-1])
-        shape = (1, radii.shape[1], stretches)
-        ways = np.empty(shape, record_type(dimensions, "slope", "along by_time"))
-        probe = np.zeros(1, probe_type(dimensions))
-        # The tip comes last, and is the likeliest.
-        level.worst = last_worst = np.full((len(level.costs), 3), radii.shape[1] - 1)
-        corners = np.empty((1, 2, radii.shape[1] * dimensions))
+        tracks["point"][0, -1, :-2], tracks["row"][0, -1, 0] = points, 0
+        tracks["row"][0, -1, 1:-2] = (points[1:] + level.first - lead) * (points[1:] > points[:-1])
+
+        # The last link is the likeliest to be the worst.
+        level.worst = np.empty((len(level.costs), 4), np.int64)
+        level.worst[:] = len(roots) - 1, 0, 0, NOTHING
+        shape = (1, len(roots) * (1 + against_itself), stretches)
         return cls(
             settings,
-            radii,
+            spheres,
+            links,
             level.note_starts_inside(),
-            last_worst,
-            corners,
-            track,
-            probe,
+            level.worst,
+            tracks,
+            np.empty(
+                (1, spheres.shape[1]), record_type(dimensions, "low high", "", "is_laid begin end")
+            ),
+            np.zeros(1, probe_type(dimensions)),
             np.empty(shape),
-            ways,
+            np.empty(shape, record_type(dimensions, "slope", "along by_time", "node other")),
         )
 
 
-@inline
-def find_corners(points: Floats, corners: Floats) -> None:
-    """The least and the greatest of each column of `points`."""
-    low, high = corners[0], corners[1]
-    for index in range(len(low)):
-        low[index] = high[index] = points[0, index]
-    for row in range(1, len(points)):
-        for index in range(len(low)):
-            value = points[row, index]
-            low[index] = value if value < low[index] else low[index]
-            high[index] = value if value > high[index] else high[index]
+def arcs_of(level: Level) -> tuple[Any, ...]:
+    """The fields of the level's `Arcs`, without the spheres, which `Tracks` has."""
+    joints, _, *others = level.arcs
+    return joints, *others
+
+
+@lru_cache(maxsize=16)
+def _bare_points(count: int) -> tuple[Records, Indices]:
+    return leaves(np.zeros((1, count, 4))), np.arange(count)
 
 
 @inline
-def take_corners(corners: Floats, sphere: int, settings: Record) -> None:
-    """Set the `settings`' corners to those around one sphere's track."""
-    low, high, dimensions = settings["low"], settings["high"], settings["dimensions"]
-    for axis in range(dimensions):
-        index = np.uint64(sphere * dimensions + axis)
-        low[axis], high[axis] = corners[0, index], corners[1, index]
+def forget(to_mend: Floats, spans: Records) -> None:
+    """Mark every stretch as one that was passed over, and every track as out of date."""
+    for link in range(to_mend.shape[0]):
+        for stretch in range(to_mend.shape[1]):
+            to_mend[link, stretch] = -np.inf
+    for node in range(len(spans)):
+        spans[node]["is_laid"] = False
 
 
 @inner
-def lay_track(points: Floats, times: Floats, settings: Record, sphere: int, track: Records) -> None:
-    """Fill one sphere's `track`."""
-    last, driven, dimensions = track[0]["place"], 0.0, settings["dimensions"]
+def lay_track(
+    points: Floats,
+    times: Floats,
+    settings: Record,
+    sphere: Record,
+    span: Record,
+    rows: Records,
+    track: Records,
+) -> None:
+    """Fill one sphere's `track` and its corners, unless that has been done."""
+    if span["is_laid"]:
+        return
+    low, high, last, driven = span["low"], span["high"], track[0]["place"], 0.0
+    for axis in range(len(low)):
+        low[axis], high[axis] = np.inf, -np.inf
+    (x, y, z), frame = triple(sphere["centre"]), 12 * sphere["carrier"]
+    dimensions, is_framed = settings["dimensions"], settings["is_framed"]
+    first, second = sphere["first"] * dimensions, sphere["second"] * dimensions
     for row in range(len(track) - 2):
-        end, squared = track[row], 0.0
-        place, point = end["place"], np.uint64(end["point"])
+        end, squared, point = track[row], 0.0, np.uint64(rows[row]["point"])
+        place, given = end["place"], points[point]
         for axis in range(len(place)):
-            column = np.uint64(sphere * dimensions + axis)
-            place[axis] = value = points[point, column] if axis < dimensions else 0.0
+            value = 0.0
+            if is_framed:
+                at = np.uint64(frame + 4 * axis)
+                value = x * given[at] + y * given[at + np.uint64(1)]
+                value += z * given[at + np.uint64(2)] + given[at + np.uint64(3)]
+            elif axis < dimensions:
+                value = given[np.uint64(first + axis)]
+                value += sphere["share"] * (given[np.uint64(second + axis)] - value)
+            place[axis] = value
             squared += (value - last[axis]) ** 2
+            low[axis] = value if value < low[axis] else low[axis]
+            high[axis] = value if value > high[axis] else high[axis]
         last, driven = place, driven + math.sqrt(squared)
         end["time"], end["driven"] = times[point], driven
     if settings["stands_until"] > 0:
         track[-3]["time"] = max(times[-1], settings["stands_until"])
+    span["is_laid"] = True
+
+
+@inline
+def next_node(spheres: Records, spans: Records, node: int, begin: int, end: int) -> int:
+    """The node to look at after this one, within which the stretches `begin` to `end` matter."""
+    after: int = node + spheres[node]["size"]
+    child = node + 1
+    while child < after and begin < end:
+        spans[child]["begin"], spans[child]["end"] = begin, end
+        child += spheres[child]["size"]
+    return node + 1 if begin < end else after
 
 
 @inner
 def place_on(
     first: Record,
     last: Record,
+    row: int,
     share: float,
-    sphere: int,
+    sphere: Record,
     joints: Records | None,
-    spheres: Any,
     values: Any,
     end: Record,
 ) -> None:
-    """Put `end` at `share` of the way between two ends of a track: on the arc, if there is one."""
+    """Put `end` at `share` of the way between two ends of a track: on the arc to `row`, if any."""
     place, start, stop = end["place"], first["place"], last["place"]
     for axis in range(len(place)):
         place[axis] = start[axis] + share * (stop[axis] - start[axis])
     end["time"] = first["time"] + share * (last["time"] - first["time"])
     if joints is not None:  # noqa: SIM102 (Numba leaves out a branch that tests for None alone.)
-        if last["row"] and 0 < share < 1:
-            centre, carrier = spheres[sphere]["centre"], spheres[sphere]["carrier"]
+        if row and 0 < share < 1:
             place[0], place[1], place[2] = carried_between(
-                joints, carrier, (centre[0], centre[1], centre[2]), 1.0, values, last["row"], share
+                joints, sphere["carrier"], -1, triple(sphere["centre"]), 1.0, values, row, share
             )
-
-
-@inline
-def aim(obstacle: Record, first: Record, last: Record, probe: Record) -> None:
-    """Set `probe` to the way between two ends, as the moving `obstacle` sees it."""
-    start, travel, velocity = probe["start"], probe["travel"], obstacle["velocity"]
-    here, there, duration = first["place"], last["place"], last["time"] - first["time"]
-    for axis in range(len(start)):
-        start[axis] = here[axis] - first["time"] * velocity[axis]
-        travel[axis] = (there[axis] - here[axis]) - duration * velocity[axis]
-
-
-@inner
-def nearest_obstacle(
-    obstacles: Records,
-    cells: Cells | None,
-    frame: Record,
-    first: int,
-    last: int,
-    end: Record,
-    probe: Record,
-) -> tuple[float, int]:
-    """From a track's `end`, the distance to the nearest of some obstacles, and which that is."""
-    least, nearest = FAR, -1
-    for number in range(first, last):
-        if obstacles[number]["code"] != ABSENT:
-            aim(obstacles[number], end, end, probe)
-            distance = distance_to(obstacles[number], cells, frame, probe)
-            if distance < least:
-                least, nearest = distance, number
-    return least, nearest
-
-
-@inner
-def find_normal(
-    obstacles: Records, cells: Cells | None, frame: Record, nearest: int, end: Record, probe: Record
-) -> None:
-    """Set the probe's normal to the gradient of the distance that `nearest_obstacle` gave."""
-    clear(probe["normal"])
-    if nearest >= 0:
-        aim(obstacles[nearest], end, end, probe)
-        contact_with(obstacles[nearest], cells, frame, probe, np.inf, 1)
 
 
 @inline
@@ -203,42 +219,53 @@ def while_leaving(
 
 
 @inline
-def note_way(way: Record, along: float, probe: Record, sense: float) -> None:
-    """Keep where along a stretch its shortfall is, and that shortfall's gradient there."""
-    slope, normal, way["along"] = way["slope"], probe["normal"], along
+def note_worst(last_worst: Indices, link: int, node: int, stretch: int, against: int) -> None:
+    """Keep where the cost is worst, for the next trial and for the explanation."""
+    last_worst[LINK], last_worst[NODE] = link, node
+    last_worst[STRETCH], last_worst[AGAINST] = stretch, against
+
+
+@inline
+def note_way(way: Record, node: int, along: float, normal: Floats, sense: float) -> None:
+    """Keep where along a stretch a sphere's shortfall is, and that shortfall's gradient there."""
+    slope, way["along"], way["node"], way["other"] = way["slope"], along, node, NOTHING
     for axis in range(len(slope)):
         slope[axis] = sense * normal[axis]
 
 
-@inline
-def forget(to_mend: Floats) -> None:
-    """Mark every stretch as one that was passed over."""
-    for sphere in range(to_mend.shape[0]):
-        for stretch in range(to_mend.shape[1]):
-            to_mend[sphere, stretch] = -np.inf
-
-
 @inner
 def spread_gradient(
-    weights: Floats, ways: Records, track: Records, dimensions: int, gradient: Floats
+    weights: Floats,
+    ways: Records,
+    rows: Records,
+    settings: Record,
+    spheres: Records,
+    gradient: Floats,
 ) -> None:
-    """Add each stretch's gradient, times its weight `(K, S)`, to the points at its two ends."""
-    for sphere in range(weights.shape[0]):
+    """Add each stretch's gradient, times its entry in `weights`, to the points at its two ends."""
+    for link in range(weights.shape[0]):
         for stretch in range(weights.shape[1]):
-            weight = weights[sphere, stretch]
-            if weight != 0:
-                slope, along = ways[sphere, stretch]["slope"], ways[sphere, stretch]["along"]
-                first, last = track[stretch]["point"], track[stretch + 1]["point"]
-                for axis in range(min(len(slope), dimensions)):
-                    gradient[first, sphere * dimensions + axis] += (
-                        weight * (1 - along) * slope[axis]
-                    )
-                    gradient[last, sphere * dimensions + axis] += weight * along * slope[axis]
+            way, weight = ways[link, stretch], weights[link, stretch]
+            for turn in range(0 if weight == 0 else 2 if way["other"] == NOTHING else 4):
+                # Of two spheres that touch each other, the second is pushed the other way.
+                sphere = spheres[way["node"] if turn < 2 else way["other"]]
+                own = weight * (way["along"] if turn & 1 else 1 - way["along"])
+                point = gradient[rows[stretch + (turn & 1)]["point"]]
+                for axis in range(min(len(way["slope"]), settings["dimensions"])):
+                    slope = (own if turn < 2 else -own) * way["slope"][axis]
+                    if settings["is_framed"]:
+                        at, centre = 12 * sphere["carrier"] + 4 * axis, triple(sphere["centre"])
+                        point[at], point[at + 1], point[at + 2] = between(
+                            triple(point[at:]), centre, slope
+                        )
+                        point[at + 3] += slope
+                    else:
+                        point[sphere["first"] * settings["dimensions"] + axis] += slope
 
 
 @inner
 def spread_delays(
-    weights: Floats, ways: Records, track: Records, pace: float, gradient: Floats
+    weights: Floats, ways: Records, rows: Records, track: Records, pace: float, gradient: Floats
 ) -> None:
     """Add the gradient of `weights` `(S,)` through the times: a longer way arrives later."""
     later = 0.0
@@ -247,19 +274,26 @@ def spread_delays(
         if weights[stretch] != 0:
             own, along = weights[stretch] * ways[stretch]["by_time"], ways[stretch]["along"]
         length, rate = last["driven"] - first["driven"], pace * (later + along * own)
-        for axis in range(gradient.shape[1] if length > 0 and rate != 0 else 0):
+        axes = min(gradient.shape[1], len(last["place"]))
+        for axis in range(axes if length > 0 and rate != 0 else 0):
             slope = rate * (last["place"][axis] - first["place"][axis]) / length
-            gradient[last["point"], axis] += slope
-            gradient[first["point"], axis] -= slope
+            gradient[rows[stretch + 1]["point"], axis] += slope
+            gradient[rows[stretch]["point"], axis] -= slope
         # Standing at the end lasts until a fixed time.
         later += own if length > 0 else (1 - along) * own
 
 
-@inner
+@inline
 def guide_and_gradient(
-    to_mend: Floats, ways: Records, target: float, track: Records, dimensions: int, gradient: Floats
+    to_mend: Floats,
+    ways: Records,
+    target: float,
+    rows: Records,
+    settings: Record,
+    spheres: Records,
+    gradient: Floats,
 ) -> float:
-    """The guide for the stretches' shortfalls `to_mend` `(K, S)`. It adds its gradient."""
+    """The guide for the stretches' shortfalls `to_mend`. It adds its gradient."""
     guide = guide_of_worst(to_mend.reshape(to_mend.size), target)
-    spread_gradient(to_mend, ways, track, dimensions, gradient)
+    spread_gradient(to_mend, ways, rows, settings, spheres, gradient)
     return max(guide, -FAR)

@@ -11,7 +11,7 @@ from lexsteer.core.cost import KernelCost, Level, Score, guide_of_worst
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import inline, inner
 from lexsteer.geometry.arm import bulge_to, carried_between
-from lexsteer.geometry.grids import Triple, between
+from lexsteer.geometry.triples import Triple, between
 
 _PRECISION = 1e-3  # radians, of the tilt between two rows
 _MOST_PARTS = 256
@@ -113,7 +113,7 @@ def _worst_swing(
     worst, steepest, at_start = -np.inf, (0.0, 0.0, 0.0), 0.0
     for part in range(parts if parts > 1 else 0):
         direction = carried_between(
-            joints, axes[0]["carrier"], on_joint, 0.0, values, row, part / parts
+            joints, axes[0]["carrier"], -1, on_joint, 0.0, values, row, part / parts
         )
         tilt, slope = _angle(direction, up)
         at_start = at_start if part else tilt

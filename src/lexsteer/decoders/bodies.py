@@ -1,6 +1,6 @@
 """Recognising an arm's body in what a user's decoder returns.
 
-A function that calls a `Kinematics` returns bare centres. Without this, their radii and their arcs
+A function that calls a `Kinematics` or a `Pose` returns bare centres. Without this, their radii and their arcs
 would be lost, and the whole arm would count as thin lines.
 """
 
@@ -10,12 +10,12 @@ from contextvars import ContextVar
 from typing import TypeAlias
 
 import numpy as np
-import scipy
 
 from lexsteer.core.arrays import Floats
 from lexsteer.core.decoder import Body, Decoding, Output
 from lexsteer.core.errors import InputError
 from lexsteer.geometry.arm import Arcs
+from lexsteer.geometry.sphere_trees import PAIR, side_by_side
 
 Notes: TypeAlias = dict[int, list[Decoding]]
 """For each arm that a function called: its calls, of which there may be one for each robot."""
@@ -66,7 +66,7 @@ def moved_body(notes: Notes, name: str, waypoints: Floats) -> Body | None:
     if not arms:
         return None
     parts = [_for_all_robots(calls, "path" if is_tip else "spheres", count).body for calls in arms]
-    spheres = sum(len(body.radii) for body in parts if body is not None)
+    spheres = sum(len(body.links) for body in parts if body is not None)
     if not is_tip and shape[0] not in (spheres, spheres + 1):
         raise InputError(
             f"The decoder's {name!r} has {shape[0]} points, but the arms that it calls have "
@@ -76,10 +76,32 @@ def moved_body(notes: Notes, name: str, waypoints: Floats) -> Body | None:
         parts.append(_for_all_robots(arms[0], "path", count).body)
     bodies = [body for body in parts if body is not None]
     bends = [_fitted(body.arcs.bends, count, 1 + rows) for body in bodies]
-    levers = scipy.linalg.block_diag(*[body.arcs.levers[0] for body in bodies])
-    arcs = Arcs(None, None, levers[None], None, np.concatenate(bends, axis=2))
-    links = tuple(link for body in bodies for link in body.links)
-    return Body(np.concatenate([body.radii for body in bodies]), arcs, links)
+    return _joined(bodies, np.concatenate(bends, axis=2), has_tip=not is_tip and shape[0] > spheres)
+
+
+def _joined(bodies: list[Body], bends: Floats, *, has_tip: bool) -> Body:
+    """Several arms as one body, in which each must keep clear of the others."""
+    trees, levers, roots, pairs, joints = [], [], [], [], 0
+    links: list[str] = []
+    for number, body in enumerate(bodies):
+        tree, own, earlier = body.arcs.spheres.copy(), body.pairs.copy(), len(roots)
+        for column in ("first", "second"):
+            tree[column] += len(links)
+            own[column] += earlier
+        own["ancestor"] = 0
+        pairs += own.tolist()
+        if not (has_tip and number == len(bodies) - 1):
+            pairs += [(a, earlier + b, 0) for a in range(earlier) for b in range(len(body.roots))]
+        roots += (body.roots + sum(each.shape[1] for each in trees)).tolist()
+        after = bends.shape[2] - joints - body.arcs.levers.shape[2]
+        levers.append(np.pad(body.arcs.levers, ((0, 0), (0, 0), (joints, after))))
+        trees.append(tree)
+        links, joints = [*links, *body.links], joints + body.arcs.levers.shape[2]
+    spheres = side_by_side(trees)
+    spheres["is_still"] = False  # The function may move a base too.
+    arcs = Arcs(None, spheres, side_by_side(levers), None, bends)
+    absent = tuple(name for body in bodies for name in body.absent)
+    return Body(arcs, tuple(links), np.array(roots), np.array(pairs, PAIR), False, absent)
 
 
 def _for_all_robots(calls: list[Decoding], name: str, count: int) -> Output:
@@ -90,6 +112,10 @@ def _for_all_robots(calls: list[Decoding], name: str, count: int) -> Output:
         key: np.concatenate([getattr(body.arcs, key) for body in bodies])[-count:]
         for key in ("values", "bends")
     }
+    # Each robot may hold something else.
+    robots = bodies[-max(count // len(own[-1].values), 1) :]
+    for key in ("spheres", "levers") if bodies[-1].absent else ():
+        moving[key] = np.concatenate([getattr(body.arcs, key) for body in robots])
     return own[-1]._replace(
         values=np.concatenate([output.values for output in own])[-count:],
         body=bodies[-1]._replace(arcs=bodies[-1].arcs._replace(**moving)),

@@ -11,7 +11,7 @@ from torch import Tensor
 from lexsteer.core.arguments import Arguments, Outputs, Signature, Sources
 from lexsteer.core.arrays import Array, Floats, Indices, Numbers, to_tensor, working_dtype
 from lexsteer.core.context import ORIGIN, Argument, Context, Part
-from lexsteer.core.decoder import OWNER, Decoder, Decoding, Output, Request
+from lexsteer.core.decoder import AS_FRAMES, OWNER, Decoder, Decoding, Output, Request
 from lexsteer.core.errors import CostError, InputError
 from lexsteer.core.functions import Habits, TorchCall, identity_of
 from lexsteer.decoders.bodies import Notes, arms_own_output, moved_body, watching_arms
@@ -63,7 +63,7 @@ class Function(Decoder):
             )
         calls = [
             TorchCall(
-                partial(_named_outputs, function, "body" in request.outputs),
+                partial(_named_outputs, function, "body" in _wanted(request)),
                 self._sources(signature, request.context),
                 request.context,
                 owner=OWNER,
@@ -110,7 +110,7 @@ class _FunctionDecoding(Decoding):
         self._call, self._hold, self.outputs = call, hold, {}
         self._origin, self._wanted = (
             decoder.read("origin", request.context, OWNER),
-            {"path", *request.outputs},
+            _wanted(request),
         )
         if (limits := decoder.bounds(channels)) is not None:
             self.bounds = limits[None]
@@ -196,6 +196,11 @@ class _FunctionDecoding(Decoding):
         if origin is not None and knows_present:
             values[:, 0] = origin.reshape(len(origin), -1).repeat(count // len(origin), axis=0)
         return Output(values, tuple(shape), knows_present, moved_body(notes, name, waypoints))
+
+
+def _wanted(request: Request) -> set[str]:
+    """A function gives centres, also to the costs that would take frames."""
+    return {"path", *(name.removesuffix(AS_FRAMES) for name in request.outputs)}
 
 
 def _named_outputs(

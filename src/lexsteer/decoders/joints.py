@@ -26,6 +26,8 @@ class Joints:
         channels: The one that drives each, and `axes` `(J,)` of `AXIS`: how it is read.
         limits: `(2, J)`, infinite for frozen joints.
         is_free: `(J,)`: whether each may be edited.
+        is_change: `(J,)`: whether its actions count from the row before, or from the state.
+        speeds: `(J,)`: the most that each may move in a second.
         wrapping: The continuous ones whose actions are absolute.
     """
 
@@ -34,6 +36,7 @@ class Joints:
         robot: Robot,
         listed: Sequence[str | None],
         delta: Collection[str],
+        relative: Collection[str],
         frozen: Collection[str],
         units: dict[str, Numbers | None],
     ) -> None:
@@ -42,12 +45,14 @@ class Joints:
         self.axes = axes = np.zeros(len(joints), AXIS)
         self.channels, axes["gain"] = [listed.index(name) for name in self.names], 1.0
         axes["is_summed"] = self.is_delta = np.array([name in delta for name in self.names])
+        self.is_change = self.is_delta | [name in relative for name in self.names]
+        self.speeds = np.array([joint.speed for joint in joints])
         axes["scale"], axes["offset"] = (
             self._for_each(name, units[name]) for name in ("scale", "offset")
         )
         self.is_free = np.array([name not in frozen for name in self.names])
         self.wrapping = np.flatnonzero(
-            np.array([j.kind == "continuous" for j in joints]) & ~self.is_delta
+            np.array([j.kind == "continuous" for j in joints]) & ~self.is_change
         )
         self._state_units = self._units_of_state(units)
         if not (axes["scale"].all() and self._state_units[0].all()):
@@ -78,6 +83,11 @@ class Joints:
         self.refuse_implausible(values[:, None], "state", 1.0)
         return values
 
+    def random(self, count: int) -> Floats:
+        """`(count, J)`: values from all over the joints' ranges, the same in every call."""
+        low, high = np.where(np.isfinite(self._range), self._range, [[-math.pi], [math.pi]])
+        return np.random.default_rng(0).uniform(low, np.maximum(low, high), (count, len(low)))
+
     def refuse_implausible(self, values: Floats, what: str, looseness: Floats | float) -> None:
         """Refuse `values` `(robots, K, J)` of which most are far beyond a joint's limits."""
         slack = looseness * self._slack
@@ -100,7 +110,7 @@ class Joints:
         is_plain = np.isclose(np.abs(scale)[:, None], [1, math.pi / 180], rtol=1e-3).any(axis=1) & (
             offset == 0
         )
-        if units["state_scale"] is None and not is_plain[self.is_delta].all():
+        if units["state_scale"] is None and not is_plain[self.is_change].all():
             raise InputError(
                 "With a scale or an offset on deltas, the units of the state are unclear. Pass "
                 "state_scale, the radians for each unit of the state: 1 if it is in radians."

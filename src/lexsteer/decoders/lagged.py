@@ -9,7 +9,7 @@ from lexsteer.core.decoder import OWNER, Request
 from lexsteer.core.errors import InputError
 from lexsteer.decoders.positions import ChannelDecoder, Reading
 
-_MOTION = FromContext("motion")
+MOTION = FromContext("motion")
 
 
 class Lagged(ChannelDecoder):
@@ -30,7 +30,7 @@ class Lagged(ChannelDecoder):
         gain: Numbers,
         lag: Numbers,
         *,
-        motion: Argument | None = _MOTION,
+        motion: Argument | None = MOTION,
         scale: Argument = 1.0,
         **reading: Unpack[Reading],
     ) -> None:

@@ -46,6 +46,17 @@ class Reading(TypedDict, total=False):
     look_ahead: Argument | None
 
 
+def checked_dims(dims: Sequence[int] | None) -> tuple[int, ...] | None:
+    """The channels that a decoder is told to read."""
+    if dims is None:
+        return None
+    listed = dims if hasattr(dims, "__iter__") else ()
+    channels = tuple(checks.whole_number(dim, "Each of dims", least=0) for dim in listed)
+    if not channels or len(set(channels)) < len(channels):
+        raise InputError("dims must list each channel to read once, like dims=(0, 1).")
+    return channels
+
+
 class ChannelDecoder(Decoder):
     """Reads some rows and channels of a chunk as vectors: `offset + scale * action`."""
 
@@ -59,12 +70,7 @@ class ChannelDecoder(Decoder):
             checks.one_of(
                 unknown[0], f"A keyword of {type(self).__name__}", Reading.__annotations__
             )
-        dims, rows = reading.get("dims"), reading.get("rows") or slice(None)
-        if dims is not None:
-            listed = dims if hasattr(dims, "__iter__") else ()
-            dims = tuple(checks.whole_number(dim, "Each of dims", least=0) for dim in listed)
-            if not dims or len(set(dims)) < len(dims):
-                raise InputError("dims must list each channel to read once, like dims=(0, 1).")
+        dims, rows = checked_dims(reading.get("dims")), reading.get("rows") or slice(None)
         checks.row_range(rows, "rows")
         self.dims, self.rows, self.has_rest = dims, rows, bool(reading.get("rest"))
         super().__init__(
@@ -85,8 +91,8 @@ class ChannelDecoder(Decoder):
         if name == "scale" and not values.all():
             raise InputError("scale must not be zero. Leave a channel out of dims to ignore it.")
 
-    def bind(self, request: Request) -> Decoding:
-        return _ChannelDecoding(self, request)
+    def bind(self, request: Request) -> "ChannelDecoding":
+        return ChannelDecoding(self, request)
 
     def delays(self, request: Request, dimensions: int) -> tuple[Floats | float, Floats, Floats]:
         """The gain, and the `lag` and `motion` of `Channels`."""
@@ -130,7 +136,9 @@ class Absolute(ChannelDecoder):
         super().__init__(scale, reading)
 
 
-class _ChannelDecoding(Decoding):
+class ChannelDecoding(Decoding):
+    """See `Decoding`."""
+
     is_invertible = True
 
     def __init__(self, decoder: ChannelDecoder, request: Request) -> None:
@@ -149,6 +157,7 @@ class _ChannelDecoding(Decoding):
             self._rest = Rest(decoder, request.context, channels, dims, request.must_hold)
         self._decoder, self._origin, self.is_relative = decoder, origin, decoder.is_summed
 
+        self.is_summed = np.array([decoder.is_summed] * len(dims))
         gain, lag, motion = decoder.delays(request, len(dims))
         axes = np.zeros(
             (max(len(scale), len(offset), len(origin) if origin is not None else 1), len(dims)),
@@ -180,10 +189,16 @@ class _ChannelDecoding(Decoding):
     def to_actions(self, live: Indices, path_offset: Floats, offset: Floats) -> None:
         write_channels(live, path_offset, False, offset, *self._channels)
 
+    def written(self, vectors: Floats | float) -> Floats:
+        """The actions that stand for `vectors` `(M, D)`, before any turn, lag or sum."""
+        axes = self._channels.axes.repeat(len(self.actions) // len(self._channels.axes), axis=0)
+        actions: Floats = (vectors - axes["offset"]) / axes["scale"]
+        return actions
+
     def hold(self, chunks: Floats, frozen_rows: int) -> Floats:
-        axes, decoder = self._channels.axes, self._decoder
+        decoder = self._decoder
         place = 0.0 if decoder.is_from_robot or self._origin is None else self._origin
-        still = (place - axes["offset"]) / axes["scale"]
+        still = self.written(place)
         is_position = not decoder.is_summed and frozen_rows > self.rows.start
         read = {channel: (still[:, d], is_position) for d, channel in enumerate(self.channels)}
         # Rows that are not read stand still too, in case they are executed after all.

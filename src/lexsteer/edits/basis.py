@@ -40,7 +40,7 @@ def check_shapes_path(edit: Edit, layout: Layout, *, perpendicular: bool) -> Non
     if layout.dimensions is None:
         raise InputError(
             f"{edit} shapes the path, so the decoder must map it back to actions, which this one "
-            "cannot. Use ls.decoders.Absolute or Deltas, or the edit without its options."
+            "cannot. Use ls.decoders.Absolute or Deltas, or the edit without that option."
         )
     if perpendicular and layout.dimensions == 1:
         raise InputError("Nothing is perpendicular to a 1-D path. Pass perpendicular=False.")

@@ -31,11 +31,13 @@ class Direct(Edit):
 
 @lru_cache(maxsize=256)
 def _subspace(edit: Direct, layout: Layout) -> Subspace:
-    on_path = edit != Direct()
+    pins_actions = edit == Direct(pin_end=True) and layout.dimensions is None and layout.can_pin_end
+    on_path = edit != Direct() and not pins_actions
     rows = layout.movable(on_path=on_path)
     free, basis = np.zeros(rows.stop), np.zeros((rows.stop, 4))
     if not on_path:
-        free[rows.start :] = 1.0
+        free[rows.start : rows.stop - edit.pin_end] = 1.0
+        refuse_if_rigid(edit, layout, free)
         return Subspace(False, free)
     check_shapes_path(edit, layout, perpendicular=edit.perpendicular)
     # Each waypoint is a piece, with a control point of its own.

@@ -18,8 +18,8 @@ class Spline(Edit):
     """Edit through a clamped cubic B-spline whose first control point is pinned.
 
     The spline sets out from the last frozen row, or else from the robot where the decoder knows
-    its position, and from the first waypoint otherwise. With an arm or a function as the decoder,
-    it shapes the actions instead of the path.
+    its position, and from the first waypoint otherwise. With an arm, a pose or a function as the
+    decoder, it shapes the actions instead of the path.
 
     Attributes:
         control_points: How many, from 4 to 1,000.
@@ -27,7 +27,8 @@ class Spline(Edit):
             None does so wherever the spline shapes a path of two or more dimensions.
         fit: Replace the proposal with its least-squares fit, as the paper does. The default adds
             a spline-shaped offset instead, which has no fitting error.
-        pin_end: Also pin the last control point, and with it the last waypoint.
+        pin_end: Also pin the last control point, and with it the last waypoint; for an arm or a
+            pose, all its joints or its orientation too.
     """
 
     control_points: int = 7
@@ -45,7 +46,8 @@ class Spline(Edit):
 
 @lru_cache(maxsize=256)
 def _subspace(edit: Spline, layout: Layout) -> Subspace:
-    on_path = layout.dimensions is not None or bool(edit.perpendicular or edit.fit or edit.pin_end)
+    on_path = layout.dimensions is not None or bool(edit.perpendicular or edit.fit)
+    on_path |= edit.pin_end and not layout.can_pin_end
     if on_path:
         check_shapes_path(edit, layout, perpendicular=bool(edit.perpendicular))
     perpendicular = (

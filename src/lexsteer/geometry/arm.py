@@ -8,6 +8,9 @@ import numpy as np
 from lexsteer.core.arrays import Floats, Records
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import inline, inner
+from lexsteer.geometry.rotations import about, after, inverse, turned, vector_of
+from lexsteer.geometry.sphere_trees import greatest_within, leaves
+from lexsteer.geometry.triples import Triple, between, minus, times, triple
 from lexsteer.geometry.urdf import Joint, Robot
 
 JOINT = np.dtype(
@@ -18,23 +21,23 @@ JOINT = np.dtype(
         ("source", np.int64),
         ("parent", np.int64),
         ("slides", np.int64),
+        ("is_free", np.int64),  # whether it has a pose of its own; see `carried_between`
     ]
 )
 """Joint 0 is the base, which never moves."""
 
-SPHERE = np.dtype([("centre", np.float64, (3,)), ("radius", np.float64), ("carrier", np.int64)])
 _LONGEST_SLIDE = 10.0  # for a joint without limits
 
 
 class Arcs(NamedTuple):
     """How K spheres move between rows: along the curves that their joints' steady motion makes.
 
-    Without `joints`, `spheres` and `values`, only a bound on those curves is known.
+    Without `joints` and `values`, only a bound on those curves is known.
     """
 
     joints: Records | None  # (1, J)
-    spheres: Records | None  # (1, K)
-    levers: Floats  # (1, K, J): see `Arm.levers`
+    spheres: Records  # (robots or 1, K) of `SPHERE`
+    levers: Floats  # (robots or 1, K, J): see `Arm.levers`
     values: Floats | None  # (M, 1 + T, J): every joint's value at each row
     # On the way to a row, a sphere leaves the straight line by at most its levers times these.
     bends: Floats  # (M, 1 + T, J); row 0 has each joint's greatest
@@ -58,7 +61,7 @@ class Arm:
         used = {name for link in links for name in robot.way_to(link)}
         # Each link's frame, in that of the last moving joint above it.
         self._places = {robot.root: (0, np.eye(4))}
-        self._travel, rows, loose = [0.0], [(base[:3], 0.0, 0.0, 0, 0, False)], set()
+        self._travel, rows, loose = [0.0], [(base[:3], 0.0, 0.0, 0, 0, False, False)], set()
         for name, joint in robot.joints.items():
             if name not in used:
                 continue
@@ -70,16 +73,16 @@ class Arm:
             mount = above @ joint.origin @ upright
             if joint.kind != "fixed" and leader in driven:
                 self._places[joint.child] = (len(rows), upright.T)
-                rows.append((mount[:3], gain, shift, driven.index(leader), carrier, slides))
+                rows.append((mount[:3], gain, shift, driven.index(leader), carrier, slides, 0))
                 self._travel.append(abs(shift) + abs(gain) * _travel_of(robot.joints[leader]))
                 continue
             if joint.kind != "fixed" and leader not in fixed:
                 loose.add(leader)
             value = 0.0 if joint.kind == "fixed" else shift + gain * fixed.get(leader, 0.0)
-            self._places[joint.child] = (carrier, mount @ _motion(value, slides) @ upright.T)
+            self._places[joint.child] = (carrier, above @ joint.poses(np.array([value]))[0])
         if loose:
             raise InputError(
-                f"The joints {sorted(loose)} move the tip or a sphere, but no channel drives them. "
+                f"The joints {sorted(loose)} move the tip or the body, but no channel drives them. "
                 f"List them in joints, or give their values, as in fixed={{{min(loose)!r}: 0.0}}."
             )
         self.joints: Records = np.array(rows, JOINT)
@@ -88,35 +91,40 @@ class Arm:
         """The joint that carries `link`, and the link's frame `(4, 4)` in that joint's."""
         return self._places[link]
 
-    def spheres(self, rows: Sequence[tuple[str, Floats]]) -> Records:
-        """A table of `SPHERE`, from each one's link and its `(x, y, z, radius)` there."""
-        placed = [(*self.place(link), row) for link, row in rows]
-        return np.array(
-            [
-                (frame[:3, :3] @ row[:3] + frame[:3, 3], row[3], joint)
-                for joint, frame, row in placed
-            ],
-            SPHERE,
+    def leaves(self, link: str, rows: Floats) -> Records:
+        """As `sphere_trees.leaves`, for `rows` `(..., K, 4)` in the frame of `link`."""
+        joint, frame = self.place(link)
+        table = leaves(rows, joint)
+        table["centre"], table["is_still"] = (
+            rows[..., :3] @ frame[:3, :3].T + frame[:3, 3],
+            not joint,
         )
+        return table
+
+    def chain(self, joint: int) -> list[int]:
+        """`joint` and those above it, down to the base."""
+        return [joint, *self.chain(int(self.joints[joint]["parent"]))] if joint else [0]
 
     def turning(self, joint: int) -> Floats:
         """`(J,)`: 1 for `joint` and those above it, unless they slide: a direction's levers."""
-        levers = np.zeros(len(self.joints))
-        while joint:
-            levers[joint], joint = not self.joints[joint]["slides"], self.joints[joint]["parent"]
+        levers, chain = np.zeros(len(self.joints)), self.chain(joint)[:-1]
+        levers[chain] = self.joints["slides"][chain] == 0
         return levers
 
-    def levers(self, spheres: Records) -> Floats:
-        """`(K, J)`: the most that each sphere moves for one radian or metre of each joint."""
-        levers = np.zeros((len(spheres), len(self.joints)))
-        for row, (centre, _, joint) in enumerate(spheres.tolist()):
-            lever, reach = np.hypot(*centre[:2]), np.linalg.norm(centre)
-            while joint:
-                own = self.joints[joint]
-                levers[row, joint] = 1.0 if own["slides"] else lever
-                reach += np.linalg.norm(own["mount"][:, 3]) + own["slides"] * self._travel[joint]
-                lever, joint = reach, own["parent"]
-        return levers
+    def levers(self, tree: Records) -> Floats:
+        """`(B, N, J)`: the most that each sphere moves for one radian or metre of each joint.
+
+        `tree` `(B, N)` is one link's. A node has the greatest levers among its leaves.
+        """
+        levers, centres = np.zeros((*tree.shape, len(self.joints))), tree["centre"]
+        lever, reach = np.linalg.norm(centres[..., :2], axis=2), np.linalg.norm(centres, axis=2)
+        for joint in self.chain(int(tree["carrier"][0, 0]))[:-1]:
+            own = self.joints[joint]
+            levers[..., joint] = 1.0 if own["slides"] else lever
+            lever = reach = (
+                reach + np.linalg.norm(own["mount"][:, 3]) + own["slides"] * self._travel[joint]
+            )
+        return greatest_within(tree, levers)
 
 
 @inline
@@ -133,18 +141,22 @@ def bulge_to(row: int, sphere: int, levers: Floats | None, bends: Any) -> float:
 def carried_between(
     joints: Records,
     carrier: int,
-    point: tuple[float, float, float],
+    ancestor: int,
+    point: Triple,
     weight: float,
     values: Floats,
     row: int,
     share: float,
-) -> tuple[float, float, float]:
+) -> Triple:
     """Where a `point` on a joint is, when the joints are `share` of the way to a `row` of `values`.
 
-    With a `weight` of 0 it is a direction, which only turns.
+    It is in the frame of the joint `ancestor`, or for -1 in the workspace. With a `weight` of 0 it
+    is a direction, which only turns. The `values` of a free joint are its position and quaternion.
     """
+    if joints[carrier]["is_free"]:
+        return _flown_between(values[row - 1], values[row], point, weight, share)
     (x, y, z), number = point, carrier
-    while True:
+    while number != ancestor:
         joint, before = joints[number], values[row - 1, number]
         value = before + share * (values[row, number] - before)
         if joint["slides"]:
@@ -158,9 +170,19 @@ def carried_between(
             mount[1, 0] * x + mount[1, 1] * y + mount[1, 2] * z + weight * mount[1, 3],
             mount[2, 0] * x + mount[2, 1] * y + mount[2, 2] * z + weight * mount[2, 3],
         )
-        if number == 0:
-            return x, y, z
-        number = joint["parent"]
+        number = joint["parent"] if number else -1
+    return x, y, z
+
+
+@inner
+def _flown_between(
+    first: Floats, last: Floats, point: Triple, weight: float, share: float
+) -> Triple:
+    """Between two poses, a free joint moves straight, and turns steadily about one axis."""
+    before, later = (first[3], first[4], first[5], first[6]), (last[3], last[4], last[5], last[6])
+    turn = about(times(vector_of(after(later, inverse(before))), share))
+    origin = between(triple(first), minus(triple(last), triple(first)), share)
+    return between(turned(after(turn, before), point), origin, weight)
 
 
 def _travel_of(joint: Joint) -> float:
@@ -176,12 +198,3 @@ def _z_onto(axis: Floats) -> Floats:
     rotation = np.eye(4)
     rotation[:3, :3] = np.column_stack([side, np.cross(axis, side), axis])
     return rotation
-
-
-def _motion(value: float, slides: bool) -> Floats:
-    motion = np.eye(4)
-    if slides:
-        motion[2, 3] = value
-    else:
-        motion[:2, :2] = [[np.cos(value), -np.sin(value)], [np.sin(value), np.cos(value)]]
-    return motion

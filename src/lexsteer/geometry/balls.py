@@ -1,4 +1,4 @@
-"""Spheres, and the points of a cloud. An obstacle's `place` is the centre."""
+"""Spheres. An obstacle's `place` is the centre."""
 
 import math
 from itertools import combinations
@@ -8,10 +8,9 @@ import numpy as np
 
 from lexsteer.core.arrays import Floats, Record, Records
 from lexsteer.core.kernels import inline, inner
-from lexsteer.geometry.shape import BALL, Shape, scale
+from lexsteer.geometry.shape import BALL, TURN, Shape, scale
 
 _DEAD_CENTRE = 1e-4  # of the radius
-_TURN = np.linspace(0, 2 * np.pi, 49)
 
 
 class Spheres(Shape):
@@ -27,29 +26,17 @@ class Spheres(Shape):
         obstacles["high"][..., :dimensions] = centres + radii
         obstacles["radius"] = obstacles["half_thickness"] = radii[..., 0]
 
-    def fault(self, rows: Floats) -> str | None:
+    def fault(self, rows: Floats, dimensions: int | None) -> str | None:
         if (rows[:, -1] < 0).any():
             return "a sphere's radius is negative. Rows are the centre, then the radius"
         return None
 
-    def outlines(self, row: Floats) -> list[Floats]:
+    def outlines(self, row: Floats, dimensions: int) -> list[Floats]:
         axes = row[-1] * np.eye(len(row) - 1)
         return [
-            row[:-1] + np.outer(np.cos(_TURN), first) + np.outer(np.sin(_TURN), second)
+            row[:-1] + np.outer(np.cos(TURN), first) + np.outer(np.sin(TURN), second)
             for first, second in combinations(axes, 2)
         ]
-
-
-class Points(Spheres):
-    """Rows are the points of a cloud: spheres without a radius."""
-
-    name, singular, keys, is_one_body = "points", "point", ("point",), True
-
-    def fault(self, rows: Floats) -> str | None:
-        return None
-
-    def outlines(self, row: Floats) -> list[Floats]:
-        return [row[None]]
 
 
 @inline

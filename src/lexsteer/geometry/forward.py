@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices, Records
-from lexsteer.core.kernels import inline, kernel, lean_kernel
+from lexsteer.core.kernels import inline, kernel, lean_kernel, share_of
+from lexsteer.geometry.triples import ZERO, Triple, between, cross, dot, minus, triple
 
 
 @lean_kernel
@@ -46,10 +47,11 @@ def pose_joints(
 
 @lean_kernel
 def place_spheres(
-    live: Indices, frames: Floats, spheres: Records, weight: float, centres: Floats
+    live: Indices, frames: Floats, tables: Records, weight: float, centres: Floats
 ) -> None:
-    """Where the `spheres` are. With a `weight` of 0 they are directions, which only turn."""
+    """Where each robot's spheres are. With a `weight` of 0 they are directions, which only turn."""
     for m in live:
+        spheres = tables[share_of(m, len(frames), len(tables))]
         for row in range(frames.shape[1]):
             placed, k = centres[m, row], np.uint64(0)
             while k < np.uint64(len(spheres)):
@@ -102,89 +104,91 @@ def bound_bends(live: Indices, values: Floats, joints: Records, bends: Floats) -
 
 @lean_kernel
 def pull_back_spheres(
-    live: Indices,
-    frames: Floats,
-    joints: Records,
-    spheres: Records,
-    weight: float,
-    centres: Floats,
-    gradient: Floats,
-    by_driven: Floats,
+    live: Indices, tables: Records, weight: float, gradient: Floats, by_frames: Floats
 ) -> None:
-    """From a `gradient` by the `centres` that `place_spheres` gave, one by the driven joints."""
+    """From a `gradient` by the centres that `place_spheres` gave, one by the frames."""
+    numbers = by_frames.reshape(len(by_frames), -1)
+    for m in live:
+        spheres = tables[share_of(m, len(gradient), len(tables))]
+        for index in range(numbers.shape[1]):
+            numbers[m, index] = 0.0
+        for row in range(gradient.shape[1]):
+            for k in range(len(spheres)):
+                frame, centre = by_frames[m, row, spheres[k]["carrier"]], spheres[k]["centre"]
+                for axis in range(3):
+                    slope = gradient[m, row, 3 * k + axis]
+                    for own in range(3):
+                        frame[axis, own] += slope * centre[own]
+                    frame[axis, 3] += weight * slope
+
+
+@lean_kernel
+def pull_back_frames(
+    live: Indices, frames: Floats, joints: Records, gradient: Floats, by_driven: Floats
+) -> None:
+    """From a `gradient` by the `frames`, one by the driven joints."""
     for m in live:
         for row in range(frames.shape[1]):
             for source in range(by_driven.shape[2]):
                 by_driven[m, row, source] = 0.0
-            size = 0.0
-            for index in range(gradient.shape[2]):
-                size += abs(gradient[m, row, index])
-            for k in range(len(spheres) if size > 0 else 0):
-                pull = (
-                    gradient[m, row, 3 * k],
-                    gradient[m, row, 3 * k + 1],
-                    gradient[m, row, 3 * k + 2],
-                )
-                number = spheres[k]["carrier"] if pull != (0.0, 0.0, 0.0) else 0
+            for carrier in range(1, len(joints)):
+                force, torque = wrench_on(frames[m, row, carrier], gradient[m, row, carrier])
+                origin = column(frames[m, row, carrier], 3)
+                number = carrier if dot(force, force) + dot(torque, torque) > 0 else 0
                 while number:
-                    joint = joints[number]
-                    x, y, z = _velocity(
-                        frames[m, row, number], joint["slides"], centres[m, row], k, weight
-                    )
-                    slope = x * pull[0] + y * pull[1] + z * pull[2]
+                    joint, frame = joints[number], frames[m, row, number]
+                    moment = between(torque, cross(minus(origin, column(frame, 3)), force), 1.0)
+                    slope = dot(column(frame, 2), force if joint["slides"] else moment)
                     by_driven[m, row, joint["source"]] += joint["gain"] * slope
                     number = joint["parent"]
 
 
+@inline
+def wrench_on(frame: Floats, gradient: Floats) -> tuple[Triple, Triple]:
+    """A `gradient` by a `frame` `(3, 4)`, as those by moving it and by turning it about itself."""
+    torque = ZERO
+    for axis in range(3):
+        torque = between(torque, cross(column(frame, axis), column(gradient, axis)), 1.0)
+    return column(gradient, 3), torque
+
+
+@inline
+def column(frame: Floats, number: int) -> Triple:
+    """One of a `frame`'s three axes, or as the fourth, its origin."""
+    return frame[0, number], frame[1, number], frame[2, number]
+
+
 @lean_kernel
-def move_tip(
+def move_tips(
     live: Indices,
     frames: Floats,
     joints: Records,
-    carrier: int,
+    tips: Records,
     path: Floats,
     changes: Floats,
     factors: Floats,
     moves: Floats,
 ) -> None:
-    """How far `changes` `(M, G, P, J')` of the driven joints move the tip, to first order.
+    """How far `changes` `(M, G, P, J')` of the driven joints move the K `tips`, to first order.
 
-    `moves` is `(M, G, P + P J', 3)`. After the tip's P rows come the changes times `factors`.
+    `moves` is `(M, G, P K + P J', 3)`. After the tips come the changes times `factors`.
     """
     _, levels, rows, driven = changes.shape
     for m in live:
         for level in range(levels):
             for row in range(rows):
-                x = y = z = 0.0
-                number = carrier
-                while number:
-                    joint = joints[number]
-                    change = joint["gain"] * changes[m, level, row, joint["source"]]
-                    velocity = _velocity(
-                        frames[m, row, number], joint["slides"], path[m, row], 0, 1.0
-                    )
-                    x, y, z = (
-                        x + change * velocity[0],
-                        y + change * velocity[1],
-                        z + change * velocity[2],
-                    )
-                    number = joint["parent"]
-                moves[m, level, row, 0], moves[m, level, row, 1], moves[m, level, row, 2] = x, y, z
+                for k in range(len(tips)):
+                    move, number = ZERO, tips[k]["carrier"]
+                    while number:
+                        joint, frame = joints[number], frames[m, row, number]
+                        change = joint["gain"] * changes[m, level, row, joint["source"]]
+                        arm = minus(triple(path[m, row, 3 * k :]), column(frame, 3))
+                        axis = column(frame, 2)
+                        move = between(move, axis if joint["slides"] else cross(axis, arm), change)
+                        number = joint["parent"]
+                    own = moves[m, level, row * len(tips) + k]
+                    own[0], own[1], own[2] = move
                 for source in range(driven):
-                    moves[m, level, rows + row * driven + source, 0] = (
+                    moves[m, level, rows * len(tips) + row * driven + source, 0] = (
                         factors[m] * changes[m, level, row, source]
                     )
-
-
-@inline
-def _velocity(
-    frame: Floats, slides: int, centres: Floats, k: int, weight: float
-) -> tuple[float, float, float]:
-    """How point k moves with the joint whose `frame` `(3, 4)` that is."""
-    a, b, c = frame[0, 2], frame[1, 2], frame[2, 2]
-    if slides:
-        return weight * a, weight * b, weight * c
-    x = centres[3 * k] - weight * frame[0, 3]
-    y = centres[3 * k + 1] - weight * frame[1, 3]
-    z = centres[3 * k + 2] - weight * frame[2, 3]
-    return b * z - c * y, c * x - a * z, a * y - b * x

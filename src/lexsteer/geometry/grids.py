@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from lexsteer.core.arrays import Record, Records
 from lexsteer.core.kernels import inline, inner
 from lexsteer.geometry.shape import clear
+from lexsteer.geometry.triples import Triple, between
 
 Pose: TypeAlias = tuple[float, float, float]
 Cells: TypeAlias = NDArray[np.float32]
-Triple: TypeAlias = tuple[float, float, float]
 Spot: TypeAlias = tuple[int, float, float, bool, bool]
 """The first of four samples, the shares towards the others, and whether u and v are on the grid."""
 
@@ -124,12 +124,6 @@ def to_workspace(frame: Record, slope: Triple) -> Triple:
         sin * slope[0] + cos * slope[1],
         slope[2] * frame["lift"],
     )
-
-
-@inline
-def between(start: Triple, travel: Triple, share: float) -> Triple:
-    """The place after `share` of `travel`."""
-    return start[0] + share * travel[0], start[1] + share * travel[1], start[2] + share * travel[2]
 
 
 @inline

@@ -13,7 +13,7 @@ class HalfSpaces(Shape):
     name, singular, code = "half_spaces", "half_space", HALF_SPACE
     keys, vectors = ("point", "normal"), 2
 
-    def fault(self, rows: Floats) -> str | None:
+    def fault(self, rows: Floats, dimensions: int | None) -> str | None:
         if not rows[:, rows.shape[1] // 2 :].any(axis=1).all():
             return "a half-space's normal is zero. Rows are a point, then the normal"
         return None
@@ -24,7 +24,7 @@ class HalfSpaces(Shape):
         obstacles["axis"][..., :dimensions] = normals / np.linalg.norm(normals, axis=-1)[..., None]
         obstacles["half_thickness"] = np.inf
 
-    def outlines(self, row: Floats) -> list[Floats]:
+    def outlines(self, row: Floats, dimensions: int) -> list[Floats]:
         return []  # It has no size of its own.
 
 

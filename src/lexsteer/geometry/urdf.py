@@ -39,18 +39,29 @@ class Joint(NamedTuple):
         leader: The joint that it follows, which itself follows none.
         multiplier: With a leader, the joint's value is `multiplier * leader + offset`.
         offset: See `multiplier`.
+        speed: The most that it may move in a second; infinite if the file does not say.
     """
 
     kind: str
     parent: str
     child: str
     origin: NDArray[np.float64]
-    axis: NDArray[np.float64]
-    low: float
-    high: float
-    leader: str | None
-    multiplier: float
-    offset: float
+    axis: NDArray[np.float64] = np.array([1.0, 0.0, 0.0])
+    low: float = -math.inf
+    high: float = math.inf
+    leader: str | None = None
+    multiplier: float = 1.0
+    offset: float = 0.0
+    speed: float = math.inf
+
+    def poses(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """`(K, 4, 4)`: the child's frame in the parent's, for K `values` of the joint."""
+        motions, moves = np.tile(np.eye(4), (len(values), 1, 1)), values[:, None] * self.axis
+        if self.kind == "prismatic":
+            motions[:, :3, 3] = moves
+        elif self.kind in _ONE_VALUE:
+            motions[:, :3, :3] = scipy.spatial.transform.Rotation.from_rotvec(moves).as_matrix()
+        return self.origin @ motions
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +143,12 @@ def _joint(element: Element, version: str) -> Joint:
     axis = _axis(parts.get("axis", {}) if kind in (*_ONE_VALUE, "planar") else {})
     low, high = _limits(parts.get("limit", {}) if kind in ("revolute", "prismatic") else {})
     mimic = _mimic(parts["mimic"]) if "mimic" in parts and kind in _ONE_VALUE else (None, 1.0, 0.0)
-    origin = _origin(parts.get("origin", {}), version)
+    origin = origin_of(parts.get("origin", {}), version)
     parent, child = parts["parent"]["link"], parts["child"]["link"]
-    return Joint(kind, parent, child, origin, axis, low, high, *mimic)
+    speed = _number(parts.get("limit", {}).get("velocity", ""))  # Exporters write 0 for none.
+    return Joint(
+        kind, parent, child, origin, axis, low, high, *mimic, speed if speed > 0 else math.inf
+    )
 
 
 def _parts(joint: Element) -> dict[str, dict[str, str]]:
@@ -146,7 +160,9 @@ def _parts(joint: Element) -> dict[str, dict[str, str]]:
     for element in joint:
         tag, values = str(element.tag), {str(key): str(value) for key, value in element.items()}
         if tag not in _JOINT_PARTS:
-            _refuse_lookalike(tag, values)
+            refuse_lookalike(tag, _JOINT_PARTS)
+            if values.keys() & {*_POSE_KEYS, "lower", "upper", "multiplier"}:
+                raise InputError(f"<{tag}> is not part of URDF. Use <origin>, <limit> or <mimic>.")
         elif len(element) or (element.text or "").strip():
             raise InputError(f"<{tag}> has content, which URDF ignores. Write it as attributes.")
         elif parts.setdefault(tag, values) != values:
@@ -154,12 +170,11 @@ def _parts(joint: Element) -> dict[str, dict[str, str]]:
     return parts
 
 
-def _refuse_lookalike(tag: str, values: Mapping[str, str]) -> None:
-    """Simulators add elements of their own, but one that seems to place the joint is a slip."""
-    close = get_close_matches(tag.lower(), _JOINT_PARTS, n=1, cutoff=0.75)
-    if close or tag == "pose" or values.keys() & {*_POSE_KEYS, "lower", "upper", "multiplier"}:
-        advice = f"Did you mean <{close[0]}>?" if close else "Use <origin>, <limit> or <mimic>."
-        raise InputError(f"<{tag}> is not part of URDF. {advice}")
+def refuse_lookalike(tag: str, known: tuple[str, ...]) -> None:
+    """Simulators add elements of their own, but one that is nearly a `known` one is a slip."""
+    close = get_close_matches(tag.lower(), known, n=1, cutoff=0.85 if len(known) == 1 else 0.75)
+    if close or (tag == "pose" and "origin" in known):
+        raise InputError(f"<{tag}> is not part of URDF. Did you mean <{[*close, 'origin'][0]}>?")
 
 
 def _refuse_unknown(tag: str, values: Mapping[str, str], known: tuple[str, ...]) -> None:
@@ -167,11 +182,12 @@ def _refuse_unknown(tag: str, values: Mapping[str, str], known: tuple[str, ...])
         checks.one_of(key, f"an attribute of <{tag}>", known)
 
 
-def _origin(values: Mapping[str, str], version: str) -> NDArray[np.float64]:
+def origin_of(values: Mapping[str, str], version: str) -> NDArray[np.float64]:
+    """The pose `(4, 4)` that the attributes of an `<origin>` give."""
     _refuse_unknown("origin", values, _POSE_KEYS)
     if "quat_xyzw" not in values:
         rotation = scipy.spatial.transform.Rotation.from_euler(
-            "xyz", _numbers(values.get("rpy", "0 0 0"), "rpy", 3)
+            "xyz", numbers_in(values.get("rpy", "0 0 0"), "rpy", 3)
         )
     elif "rpy" in values:
         raise InputError("its origin has both rpy and quat_xyzw. Keep one.")
@@ -184,13 +200,13 @@ def _origin(values: Mapping[str, str], version: str) -> NDArray[np.float64]:
         )
     origin = np.eye(4)
     origin[:3, :3] = rotation.as_matrix()
-    origin[:3, 3] = _numbers(values.get("xyz", "0 0 0"), "the origin's xyz", 3)
+    origin[:3, 3] = numbers_in(values.get("xyz", "0 0 0"), "the origin's xyz", 3)
     return origin
 
 
 def _axis(values: Mapping[str, str]) -> NDArray[np.float64]:
     # Many wheeled robots write <axis rpy="0 0 0" .../>, which turns nothing.
-    is_turned = any(_numbers(values.get("rpy", "0 0 0"), "the axis's rpy", 3))
+    is_turned = any(numbers_in(values.get("rpy", "0 0 0"), "the axis's rpy", 3))
     _refuse_unknown("axis", values, ("xyz",) if is_turned else ("xyz", "rpy"))
     return _direction(values.get("xyz", "1 0 0"), "its axis", 3)
 
@@ -214,8 +230,8 @@ def _mimic(values: Mapping[str, str]) -> tuple[str, float, float]:
     _refuse_unknown("mimic", values, ("joint", "multiplier", "offset"))
     if "joint" not in values:
         raise InputError('its <mimic> names no joint. Add joint="...".')
-    (multiplier,) = _numbers(values.get("multiplier", "1"), "the mimic's multiplier", 1)
-    (offset,) = _numbers(values.get("offset", "0"), "the mimic's offset", 1)
+    (multiplier,) = numbers_in(values.get("multiplier", "1"), "the mimic's multiplier", 1)
+    (offset,) = numbers_in(values.get("offset", "0"), "the mimic's offset", 1)
     return values["joint"], multiplier, offset
 
 
@@ -227,7 +243,8 @@ def _number(text: str) -> float:
         return math.nan
 
 
-def _numbers(text: str, name: str, count: int) -> list[float]:
+def numbers_in(text: str, name: str, count: int) -> list[float]:
+    """The `count` finite numbers in the attribute `name`."""
     numbers = [_number(word) for word in text.split()]
     if len(numbers) != count or not all(map(math.isfinite, numbers)):
         wanted = "a finite number" if count == 1 else f"{count} finite numbers with spaces between"
@@ -236,7 +253,7 @@ def _numbers(text: str, name: str, count: int) -> list[float]:
 
 
 def _direction(text: str, name: str, count: int) -> NDArray[np.float64]:
-    numbers = _numbers(text, name, count)
+    numbers = numbers_in(text, name, count)
     if not 1e-9 < (length := math.hypot(*numbers)) < math.inf:
         raise InputError(f"{name} is {text!r}, which has no direction. Give one of length 1.")
     return np.array([number / length for number in numbers])

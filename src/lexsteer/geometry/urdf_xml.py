@@ -16,13 +16,13 @@ _UNREAD = {"gazebo", "inertial", "material", "mujoco", "ros2_control", "transmis
 _DIRECTIVES = {"if", "include", "insert_block", "macro", "unless"}
 
 
-def read_robot_element(path: Path) -> Element:
+def read_robot_element(path: Path, kind: str = "a URDF") -> Element:
     """The file's `<robot>`. Errors leave it to the caller to name the file."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(f"it cannot be read: {error.strerror}. Give a URDF's path.") from error
+        raise InputError(f"it cannot be read: {error.strerror}. Give {kind}'s path.") from error
     if len(data) > MAX_BYTES:
         raise InputError("it is over the limit of 10 MB. Is it the right file?")
     robot = _parsed(data)
@@ -30,7 +30,7 @@ def read_robot_element(path: Path) -> Element:
         for element in robot.iter(f"{{{namespace}}}*"):
             element.tag = etree.QName(element).localname
     if robot.tag != "robot":
-        raise InputError(f"it starts with <{robot.tag!s}>, not <robot>. Give a URDF file.")
+        raise InputError(f"it starts with <{robot.tag!s}>, not <robot>. Give {kind} file.")
     _refuse_xacro(robot)
     return robot
 

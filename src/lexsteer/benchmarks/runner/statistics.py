@@ -55,6 +55,16 @@ def summarise(records: Sequence[Record]) -> dict[str, Any]:
     return summary
 
 
+def summarise_apart(records: Sequence[Record]) -> dict[str, Any]:
+    """The `groups` and the `splits` of one setting, if its outcomes name any."""
+    apart: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        for key in ("group", "split"):
+            if (name := getattr(record.outcome, key, None)) is not None:
+                apart[f"{key}s"][name].append(record)
+    return {key: {name: summarise(own) for name, own in named.items()} for key, named in apart.items()}
+
+
 def paired_differences(first: Sequence[Record], second: Sequence[Record]) -> dict[str, Any]:
     """Each measure of `first` minus `second`, episode by episode: its mean and interval."""
     differences = {}

@@ -15,6 +15,7 @@ BUILT_IN = {
     "delivery": "lexsteer.benchmarks.delivery.task:Delivery",
     "errands": "lexsteer.benchmarks.errands.task:Errands",
     "libero": "lexsteer.benchmarks.libero.task:Libero",
+    "motionbench": "lexsteer.benchmarks.motionbench.task:MotionBench",
 }
 
 

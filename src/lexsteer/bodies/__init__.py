@@ -1,0 +1,1 @@
+"""Robots' bodies: from collision geometry to the spheres that cover it."""

@@ -1,0 +1,114 @@
+"""Measuring from the ends of a track to a region's obstacles."""
+
+from typing import Any
+
+import numpy as np
+
+from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.kernels import inline, inner
+from lexsteer.costs.tracks import lay_track
+from lexsteer.geometry.grids import SLACK, Cells
+from lexsteer.geometry.obstacles import FAR, contact_with, distance_to, turn_back, turn_to
+from lexsteer.geometry.shape import ABSENT, clear
+
+
+@inline
+def aim(obstacle: Record, first: Record, last: Record, probe: Record) -> None:
+    """Set `probe` to the way between two ends, as the moving and turned `obstacle` sees it."""
+    start, travel, velocity = probe["start"], probe["travel"], obstacle["velocity"]
+    here, there, duration = first["place"], last["place"], last["time"] - first["time"]
+    for axis in range(len(start)):
+        start[axis] = here[axis] - first["time"] * velocity[axis]
+        travel[axis] = (there[axis] - here[axis]) - duration * velocity[axis]
+    if obstacle["is_turned"]:
+        turn_to(obstacle, start)
+        turn_to(obstacle, travel)
+
+
+@inline
+def slack_of(cells: Cells | None, frame: Record) -> float:
+    """How much more than the distance between two places their distances to a map may differ."""
+    if cells is not None:
+        return float(SLACK * frame["resolution"])
+    return 0.0
+
+
+@inner
+def nearest_obstacle(
+    obstacles: Records,
+    cells: Cells | None,
+    frame: Record,
+    cubes: Records | None,
+    corners: Any,
+    end: Record,
+    probe: Record,
+) -> tuple[float, int]:
+    """From a track's `end`, the distance to the nearest of some obstacles, and which that is."""
+    least, nearest = FAR, -1
+    for number in range(len(obstacles)):
+        if obstacles[number]["code"] != ABSENT:
+            aim(obstacles[number], end, end, probe)
+            distance = distance_to(obstacles[number], cells, frame, cubes, corners, probe, False)
+            if distance < least:
+                least, nearest = distance, number
+    return least, nearest
+
+
+@inner
+def find_normal(
+    obstacles: Records,
+    cells: Cells | None,
+    frame: Record,
+    cubes: Records | None,
+    corners: Any,
+    nearest: int,
+    end: Record,
+    probe: Record,
+) -> None:
+    """Set the probe's normal to the gradient of the distance that `nearest_obstacle` gave."""
+    clear(probe["normal"])
+    if nearest >= 0:
+        aim(obstacles[nearest], end, end, probe)
+        contact_with(obstacles[nearest], cells, frame, cubes, corners, probe, np.inf, 1)
+        turn_back(obstacles[nearest], probe["normal"])
+
+
+@inner
+def way_out(
+    points: Floats,
+    times: Floats,
+    settings: Record,
+    spheres: Records,
+    tracks: Records,
+    spans: Records,
+    probe: Record,
+    obstacles: Records,
+    cells: Cells | None,
+    frame: Record,
+    cubes: Records | None,
+    corners: Any,
+    root: int,
+    margin: float,
+    sense: float,
+) -> tuple[int, float]:
+    """For how many first stretches a link is on its way out, and its shortfall at the start.
+
+    A sphere's shortfall is its radius plus `margin`, plus `sense` times its distance.
+    """
+    at_start, stretches = 0.0, tracks.shape[1] - 3 if settings["excuses_start"] else 0
+    for stretch in range(stretches):
+        node, worst = root, settings["target"]
+        while node < root + spheres[root]["size"]:
+            sphere, track = spheres[node], tracks[node]
+            lay_track(points, times, settings, sphere, spans[node], tracks[-1], track)
+            gap = nearest_obstacle(obstacles, cells, frame, cubes, corners, track[stretch], probe)[
+                0
+            ]
+            # An empty zone has no way in.
+            shortfall = sphere["radius"] + margin + sense * gap if gap < FAR else -np.inf
+            worst = max(worst, shortfall) if sphere["size"] == 1 else worst
+            node += 1 if shortfall + slack_of(cells, frame) > worst else sphere["size"]
+        if worst <= settings["target"]:
+            return stretch, at_start
+        at_start = at_start if stretch else worst
+    return stretches, at_start
