@@ -30,7 +30,7 @@ def causes_of(
 ) -> list[str]:
     """In words, for each of `rows` of `refined`: why it misses its one of the hard `levels`."""
     robots = rows // (len(task.candidates) // (task.context.robots or 1))
-    own = task.of_robots(robots, task.candidates[rows])
+    own = task.of_robots(robots, task.candidates[rows])._replace(is_new=False)
     try:
         problem = Problem(setup._replace(compile=False), own, steers=effort.iterations > 0)
     except CostError:  # It needs all candidates at once. The miss itself must still be reported.

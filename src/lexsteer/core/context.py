@@ -92,6 +92,12 @@ class Context:
         self._read: set[str] = set()
         self._absent: dict[str, str] = {}  # who looked for each optional entry in vain
 
+    @property
+    def count(self) -> int:
+        """How many robots are being steered."""
+        own = self.own
+        return len(range(self.robots or 1)[own]) if isinstance(own, slice) else len(own)
+
     def of_robots(self, own: slice | Indices) -> Context:
         """The same entries, for some of the robots."""
         other = Context(None, self.robots)

@@ -52,6 +52,7 @@ class Request(NamedTuple):
     is_final: bool = False  # whether the actions are for the robot, and not half-finished samples
     device: torch.device | None = None
     compile: bool = False
+    is_new: bool = True  # If not, they were part of a request that was found plausible as a whole.
 
 
 class Decoding(ABC):
@@ -65,6 +66,7 @@ class Decoding(ABC):
         is_invertible: Whether `to_actions` works, so that an edit can shape the path itself.
         is_relative: Whether each row is a change, so that editing the first makes no jump.
         is_summed: `(A',)`: the channels whose plain sum says where the path ends, if it is known.
+        jumps_in: The output that later rounds bend. An arm has more ways round than its tip has.
         needs_pose: Whether a context without the robot's pose is likely to be a mistake.
     """
 
@@ -73,6 +75,7 @@ class Decoding(ABC):
     is_invertible = False
     is_relative = False
     is_summed: Flags | None = None
+    jumps_in = "path"
     needs_pose = True
 
     def __init__(self, request: Request, rows: range, channels: Sequence[int]) -> None:

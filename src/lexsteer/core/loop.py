@@ -11,6 +11,7 @@ from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import lean_kernel
 from lexsteer.core.order import ACCEPTED, FINISHED, UNUSABLE, judge, worth_refining
 from lexsteer.core.problem import Problem
+from lexsteer.core.race import Race
 from lexsteer.core.rule import Rule, Search
 from lexsteer.core.steps import Kept, combine, flat
 
@@ -55,6 +56,9 @@ def rehearse(problem: Problem, rule: Rule) -> None:
     descent.try_offsets()
     descent.search.live = problem.everyone[:1].copy()
     descent.step()
+    Race(problem.setup.order, problem.point.guides, descent.best.costs, 1).remaining(
+        problem.everyone[:0], 0
+    )
 
 
 class Descent:
@@ -106,7 +110,7 @@ class Descent:
 
         `is_last` says that nobody will need the problem's gradients after that.
         """
-        end = used + iterations
+        end, race = used + iterations, self._new_race()
         while used < end and len(self.search.live):
             if budget is not None and not budget.allows_another(used):
                 break
@@ -115,7 +119,16 @@ class Descent:
             if not self.step():
                 break
             used += 1
+            if race is not None:
+                self.search.live = race.remaining(self.search.live, end - used)
         return used
+
+    def _new_race(self) -> Race | None:
+        """Only a steerer that chooses may give candidates up, and only for a hard miss."""
+        problem, order = self.problem, self.search.order
+        if not (problem.task.is_final and self.rule.checks_order and order.hard.any()):
+            return None
+        return Race(order, problem.point.guides, self.best.costs, problem.task.context.count)
 
     def step(self) -> bool:
         """Try the step that the rule proposes. Returns whether any candidate moved."""

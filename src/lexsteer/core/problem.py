@@ -47,6 +47,7 @@ class Task(NamedTuple):
     frozen_rows: int = 0
     limits: Floats | None = None  # (robots or 1, 2, A): where edits must stay
     is_final: bool = True
+    is_new: bool = True  # as in `Request`
 
     def of_robots(self, own: slice | Indices, candidates: Floats) -> "Task":
         """The task of some of the robots, with other `candidates`."""
@@ -72,7 +73,7 @@ class Problem:
 
     def __init__(self, setup: Setup, task: Task, *, steers: bool) -> None:
         self.setup, self.task, count = setup, task, len(task.candidates)
-        options = (setup.must_hold, task.is_final, task.kind.device, setup.compile)
+        options = (setup.must_hold, task.is_final, task.kind.device, setup.compile, task.is_new)
         self.decoding = setup.decoder.bind(
             Request(task.candidates, task.context, setup.reads, *options)
         )
@@ -143,7 +144,7 @@ class Problem:
         self._restrict(live)
 
     def aim(self, live: Indices, moves: Floats, lengths: Floats) -> None:
-        """Set `offsets` to edits that move the path much as `moves` `(M, 1 + T', W)` do.
+        """Set `offsets` to edits much like `moves` `(M, 1 + T', W)` of the output `jumps_in`.
 
         Each moves its furthest waypoint by its entry in `lengths`. They are found as a gradient's
         direction is, so they keep the edit's pins, and leave alone what does not move the path.
@@ -155,7 +156,7 @@ class Problem:
             # Rows that are changes get summed twice: on the way back, and then by the decoder.
             if self.decoding.is_relative:
                 moves = -np.diff(moves, n=2, axis=1, prepend=0.0, append=moves[:, -1:])
-            self.decoding.pull_back(live, "path", moves, self._gradients[0])
+            self.decoding.pull_back(live, self.decoding.jumps_in, moves, self._gradients[0])
         self._restrict(live)
         furthest = furthest_of(self.point.moves[:, 0], self.stepper.dimensions)
         factors = lengths / np.where(furthest > 0, furthest, np.inf)

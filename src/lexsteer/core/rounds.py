@@ -26,6 +26,7 @@ _OUT_OF_REACH = 0.9
 _ROUNDING = 1e-3  # of a network in float32, from one size of batch to another
 # However far the reach, the jumps grow by only so many steps in each round.
 _STEPS_IN_A_JUMP = 15
+_JOINTS_GROWTH = 0.5
 # How much of a successful edit each plan keeps, in the round that draws it back.
 _KEPT_SHARES = np.linspace(0.2, 0.95, JUMPS)
 
@@ -90,7 +91,7 @@ class _Search:
         self._iterations, self._order = iterations, setup.order
         self._per_robot = len(task.candidates) // (task.context.robots or 1)
         own = task.of_robots(leaders // self._per_robot, task.candidates[leaders].repeat(JUMPS, 0))
-        self._problem = Problem(setup, own, steers=True)
+        self._problem = Problem(setup, own._replace(is_new=False), steers=True)
         self._reach = self._problem.stepper.fence_in(iterations)
         self._first_edits = refined.edits[leaders]
         # A soft miss that is merely too far to mend is no local minimum.
@@ -108,8 +109,12 @@ class _Search:
         live = np.flatnonzero(self.is_on.repeat(JUMPS))
         self._set_out(live, np.where(is_mended[:, None], _KEPT_SHARES, 1.0).ravel())
         frozen = problem.layout.frozen_rows / problem.layout.rows
-        jumps = jumps_for(problem.start.path, frozen, number, pins_end=problem.subspace.pins_end)
-        size = np.minimum(self._reach, _STEPS_IN_A_JUMP * number * problem.stepper.max_steps)
+        name, steps = problem.decoding.jumps_in, problem.stepper.max_steps
+        bent = problem.start.path if name == "path" else problem.decoding.outputs[name].values
+        jumps = jumps_for(bent, frozen, number, pins_end=problem.subspace.pins_end)
+        size = np.minimum(self._reach, _STEPS_IN_A_JUMP * number * steps)
+        # Joints can move far and leave the tip within reach. Gentle ways are tried first.
+        size = size if name == "path" else size * _JOINTS_GROWTH * number
         lengths = (~is_mended[:, None] * jump_shares(number)).ravel() * size
         problem.aim(live, jumps, lengths)
 

@@ -59,6 +59,7 @@ def _distance_on(
     last_worst: Indices,
     tracks: Records,
     spans: Records,
+    meetings: Records,
     probe: Record,
     depths: Floats,
     ways: Records,
@@ -74,7 +75,7 @@ def _distance_on(
 ) -> tuple[float, float]:
     intrusion(
         points, times, 0.0, gradient[:0], settings, spheres, links, starts_inside, last_worst,
-        tracks, spans, probe, depths, ways, parts, cells, frame, cubes, corners, joints, levers,
+        tracks, spans, meetings, probe, depths, ways, parts, cells, frame, cubes, corners, joints, levers,
         values, bends, None, None, None,
     )  # fmt: skip
     track, rows = tracks[0], tracks[-1]

@@ -44,6 +44,7 @@ def excursion(
     last_worst: Indices,
     tracks: Records,
     spans: Records,
+    meetings: Records,
     probe: Record,
     to_mend: Floats,
     ways: Records,
@@ -77,7 +78,9 @@ def excursion(
         spans[root]["begin"], spans[root]["end"] = 0, stretches
         while node < root + spheres[root]["size"]:
             sphere, span, track = spheres[node], spans[node], tracks[node]
-            lay_track(points, times, settings, sphere, span, rows, track)
+            lay_track(
+                points, times, settings, spheres, spans, tracks, node, span["begin"], span["end"]
+            )
             radius, near_begin, near_end = sphere["radius"] + settings["margin"], stretches, 0
             for stretch in range(span["begin"], span["end"] if sphere["radius"] >= 0 else 0):
                 first, last, row = track[stretch], track[stretch + 1], rows[stretch + 1]["row"]

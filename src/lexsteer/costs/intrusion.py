@@ -3,20 +3,18 @@
 The arguments are those of `tracks.Tracks` and `obstacles.Obstacles`, then those of `arm.Arcs`.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices, Record, Records
-from lexsteer.core.edit import dot
 from lexsteer.core.kernels import inline, inner
-from lexsteer.costs.probing import aim, nearest_obstacle, slack_of, way_out
+from lexsteer.costs.depths import measure_depth
+from lexsteer.costs.probing import nearest_obstacle, set_down, slack_of, way_out
 from lexsteer.costs.self_overlap import self_overlap
 from lexsteer.costs.tracks import (
     AGAINST,
     LINK,
-    MOST_PARTS,
     NODE,
     PRECISION,
     STRETCH,
@@ -24,17 +22,14 @@ from lexsteer.costs.tracks import (
     guide_and_gradient,
     lay_track,
     next_node,
-    note_way,
-    note_worst,
-    place_on,
     spread_delays,
-    while_leaving,
 )
 from lexsteer.geometry.arm import bulge_to
-from lexsteer.geometry.boxes import box_detour
 from lexsteer.geometry.grids import Cells
-from lexsteer.geometry.obstacles import FAR, contact_with, distance_to, turn_back
-from lexsteer.geometry.shape import ABSENT, BOX, GRID
+from lexsteer.geometry.obstacles import FAR, distance_to
+from lexsteer.geometry.shape import ABSENT, GRID
+
+_SHALLOW = 0.4  # of the deepest miss
 
 
 @inner
@@ -50,6 +45,7 @@ def intrusion(
     last_worst: Indices,
     tracks: Records,
     spans: Records,
+    meetings: Records,
     probe: Record,
     to_mend: Floats,
     ways: Records,
@@ -72,27 +68,32 @@ def intrusion(
     arguments are those of `self_overlap.Pairs`.
     """
     stretches, worst, allowed, rows = to_mend.shape[1], -FAR, settings["target"], tracks[-1]
-    takes_detours, head, tail = target < np.inf and len(gradient) > 0, rows[-2], rows[-1]
+    takes_detours, waiting = target < np.inf and len(gradient) > 0, 0
     duration, likeliest = max(times[-1], settings["stands_until"]), last_worst[LINK]
     forget(to_mend, spans)
     # The sooner the worst is known, the more can be passed over. It is near the last trial's.
     if last_worst[AGAINST] >= 0 and starts_inside[0] == 0:
-        node, number = last_worst[NODE], last_worst[AGAINST]
-        lay_track(points, times, settings, spheres[node], spans[node], rows, tracks[node])
-        end, own = tracks[node, last_worst[STRETCH] + 1], obstacles[number : number + 1]
+        node, number, after = last_worst[NODE], last_worst[AGAINST], last_worst[STRETCH] + 1
+        lay_track(points, times, settings, spheres, spans, tracks, node, after, after)
+        end, own = tracks[node, after], obstacles[number : number + 1]
         gap = nearest_obstacle(own, cells, frame, cubes, corners, end, probe)[0]
         worst = spheres[node]["radius"] + settings["margin"] - gap - 1e-9
 
     for turn in range(len(links)):
         link = (likeliest - turn + len(links)) % len(links)
         root, body_end, leaving, at_start = links[link, 0], 0, 0, 0.0
-        lay_track(points, times, settings, spheres[root], spans[root], rows, tracks[root])
+        lay_track(points, times, settings, spheres, spans, tracks, root, 0, stretches)
         widest, is_tree = bulge_to(0, root, levers, bends), spheres[root]["size"] > 1
         for number in range(len(obstacles)):
             obstacle = obstacles[number]
             thickening = settings["least_depth"] - obstacle["half_thickness"]
             margin = max(settings["margin"], thickening - spheres[root]["least"])
-            reach = spheres[root]["radius"] + margin - min(allowed, worst) + widest
+            reach = (
+                spheres[root]["radius"]
+                + margin
+                - min(_bar(allowed, worst, is_tree), worst)
+                + widest
+            )
             is_skipped = (
                 obstacle["code"] == ABSENT
                 or _is_beyond(obstacle, spans[root], duration, reach)
@@ -116,15 +117,33 @@ def intrusion(
             node, spans[root]["begin"], spans[root]["end"] = root, 0, 0 if is_skipped else stretches
             while node < root + spheres[root]["size"]:
                 sphere, span, track = spheres[node], spans[node], tracks[node]
-                lay_track(points, times, settings, sphere, span, rows, track)
+                lay_track(
+                    points,
+                    times,
+                    settings,
+                    spheres,
+                    spans,
+                    tracks,
+                    node,
+                    span["begin"],
+                    span["end"],
+                )
                 radius, near_begin, near_end = sphere["radius"] + margin, stretches, 0
                 following, stop = span["begin"], span["end"]
-                if _is_beyond(obstacle, span, duration, radius - min(allowed, worst) + widest):
+                if _is_beyond(
+                    obstacle,
+                    span,
+                    duration,
+                    radius - min(_bar(allowed, worst, is_tree), worst) + widest,
+                ):
                     following = stop
                 while following < stop:
-                    stretch, enough = following, max(radius - target, min(radius - worst, horizon))
+                    stretch, enough = (
+                        following,
+                        max(radius - _bar(target, worst, is_tree), min(radius - worst, horizon)),
+                    )
                     first, last, row = track[stretch], track[stretch + 1], rows[stretch + 1]["row"]
-                    aim(obstacle, first, last, probe)
+                    set_down(obstacle, first, probe)
                     gap = distance_to(obstacle, cells, frame, cubes, corners, probe, True)
                     # The distance falls no faster than the two move, so the next stretches are
                     # far too.
@@ -148,53 +167,44 @@ def intrusion(
                     if is_tree and most <= min(worst, to_mend[link, stretch]):
                         continue
 
-                    gap, along = contact_with(
-                        obstacle, cells, frame, cubes, corners, probe, enough + widest,
-                        settings["samples"],
-                    )  # fmt: skip
-                    bulge, parts = bulge_to(row, node, levers, bends) if row else 0.0, 1
-                    most = radius - gap + bulge
-                    # Only an arc that could be the worst is worth following closely.
-                    if most <= (worst if len(gradient) else min(worst, target)):
-                        bulge = 0.0
-                    elif bulge > PRECISION and joints is not None:
-                        parts = int(min(math.sqrt(bulge / PRECISION) + 1, MOST_PARTS))
-                    for part in range(-1 if parts > 1 else 0, parts):
-                        end = last
-                        if parts > 1:
-                            head, tail = tail, head
-                            place_on(
-                                first, last, row, (part + 1) / parts, sphere, joints, values, tail
-                            )
-                            if part < 0:
-                                continue
-                            end = tail
-                            aim(obstacle, head, tail, probe)
-                            gap, along = contact_with(
-                                obstacle, cells, frame, cubes, corners, probe, enough + PRECISION, 1
-                            )
-                        if stretch == 0 and part == 0 and along == 0 and settings["has_lead_in"]:
-                            # Where the path sets out from is not held against it.
-                            aim(obstacle, end, end, probe)
-                            gap = contact_with(
-                                obstacle, cells, frame, cubes, corners, probe, enough, 1
-                            )[0]
-                            along = 1.0
-                        cost = need = min(radius - gap + bulge / parts**2, most)
-                        if stretch < leaving:
-                            cost, need = while_leaving(cost, radius - gap, at_start, allowed)
-                        elif takes_detours and obstacle["code"] == BOX and gap <= 0:
-                            depth, along = box_detour(obstacle, probe, -gap, along)
-                            need += depth + gap
-                        if cost > worst:
-                            worst = cost
-                            note_worst(last_worst, link, node, stretch, number)
-                        if need > to_mend[link, stretch]:
-                            to_mend[link, stretch], way = need, ways[link, stretch]
-                            turn_back(obstacle, probe["normal"])
-                            note_way(way, node, (part + along) / parts, probe["normal"], -1.0)
-                            way["by_time"] = dot(probe["normal"], obstacle["velocity"])
+                    meeting, bulge = (
+                        meetings[waiting],
+                        bulge_to(row, node, levers, bends) if row else 0.0,
+                    )
+                    meeting["link"], meeting["node"], meeting["stretch"] = link, node, stretch
+                    meeting["obstacle"], meeting["is_leaving"] = number, stretch < leaving
+                    meeting["radius"], meeting["bulge"] = radius, bulge
+                    meeting["enough"], meeting["at_start"] = enough, at_start
+                    for follows_arc in (joints is None or bulge <= PRECISION, True):
+                        worst = measure_depth(
+                            meeting, follows_arc, worst, takes_detours, settings, sphere, first, last,
+                            rows, probe, last_worst, to_mend, ways[link, stretch], obstacle, cells,
+                            frame, cubes, corners, joints, values,
+                        )  # fmt: skip
+                        if follows_arc or meeting["most"] <= (
+                            worst if len(gradient) else min(worst, target)
+                        ):
+                            break
+                        # Only an arc that could be the worst is worth following closely. Which
+                        # those are is known best at the end.
+                        if len(gradient) and waiting < len(meetings) - 1:
+                            waiting += 1
+                            break
                 node = next_node(spheres, spans, node, near_begin, near_end)
+
+    while joints is not None and waiting:
+        meeting = meetings[0]
+        for other in meetings[1:waiting]:
+            meeting = other if other["most"] > meeting["most"] else meeting
+        if meeting["most"] <= worst:
+            break
+        link, node, stretch = meeting["link"], meeting["node"], meeting["stretch"]
+        worst = measure_depth(
+            meeting, True, worst, takes_detours, settings, spheres[node], tracks[node, stretch],
+            tracks[node, stretch + 1], rows, probe, last_worst, to_mend, ways[link, stretch],
+            obstacles[meeting["obstacle"]], cells, frame, cubes, corners, joints, values,
+        )  # fmt: skip
+        meeting["most"] = -np.inf
 
     if pairs is not None:
         worst = self_overlap(
@@ -207,6 +217,12 @@ def intrusion(
     if settings["pace"] > 0:
         spread_delays(to_mend[0], ways[0], rows, tracks[0], settings["pace"], gradient)
     return worst, guide
+
+
+@inline
+def _bar(target: float, worst: float, is_tree: bool) -> float:
+    """The least depth that guides. Beside a deep miss, a whole body's shallow ones hardly count."""
+    return target + _SHALLOW * (worst - target) if is_tree and worst > target else target
 
 
 @inline

@@ -15,14 +15,23 @@ from lexsteer.geometry.shape import ABSENT, clear
 @inline
 def aim(obstacle: Record, first: Record, last: Record, probe: Record) -> None:
     """Set `probe` to the way between two ends, as the moving and turned `obstacle` sees it."""
-    start, travel, velocity = probe["start"], probe["travel"], obstacle["velocity"]
-    here, there, duration = first["place"], last["place"], last["time"] - first["time"]
+    set_down(obstacle, first, probe)
+    travel, here, there = probe["travel"], first["place"], last["place"]
+    for axis in range(len(travel)):
+        drift = (last["time"] - first["time"]) * obstacle["velocity"][axis]
+        travel[axis] = (there[axis] - here[axis]) - drift
+    if obstacle["is_turned"]:
+        turn_to(obstacle, travel)
+
+
+@inline
+def set_down(obstacle: Record, end: Record, probe: Record) -> None:
+    """As `aim`, but only the probe's start."""
+    start = probe["start"]
     for axis in range(len(start)):
-        start[axis] = here[axis] - first["time"] * velocity[axis]
-        travel[axis] = (there[axis] - here[axis]) - duration * velocity[axis]
+        start[axis] = end["place"][axis] - end["time"] * obstacle["velocity"][axis]
     if obstacle["is_turned"]:
         turn_to(obstacle, start)
-        turn_to(obstacle, travel)
 
 
 @inline
@@ -47,7 +56,7 @@ def nearest_obstacle(
     least, nearest = FAR, -1
     for number in range(len(obstacles)):
         if obstacles[number]["code"] != ABSENT:
-            aim(obstacles[number], end, end, probe)
+            set_down(obstacles[number], end, probe)
             distance = distance_to(obstacles[number], cells, frame, cubes, corners, probe, False)
             if distance < least:
                 least, nearest = distance, number
@@ -100,7 +109,7 @@ def way_out(
         node, worst = root, settings["target"]
         while node < root + spheres[root]["size"]:
             sphere, track = spheres[node], tracks[node]
-            lay_track(points, times, settings, sphere, spans[node], tracks[-1], track)
+            lay_track(points, times, settings, spheres, spans, tracks, node, stretch, stretch)
             gap = nearest_obstacle(obstacles, cells, frame, cubes, corners, track[stretch], probe)[
                 0
             ]

@@ -133,7 +133,7 @@ def _find_overlaps(
         depth -= 1
         a, b, following, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3]
         for node in (a, b):
-            lay_track(points, times, settings, spheres[node], spans[node], rows, tracks[node])
+            lay_track(points, times, settings, spheres, spans, tracks, node, following, stop)
         radii, own, other = spheres[a]["radius"] + spheres[b]["radius"], tracks[a], tracks[b]
         are_leaves, near_begin, near_end = spheres[a]["size"] + spheres[b]["size"] == 2, stop, 0
         while following < stop:

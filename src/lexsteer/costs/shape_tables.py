@@ -49,7 +49,7 @@ class ShapeTable:
         self._listed = deepcopy(self._as_list(given[kind.name]))
         if self._listed is not None:
             del given[kind.name]
-        self._numbers = _Numbers(**given)
+        self._numbers, self._constant = _Numbers(**given), np.zeros(0)
         values = [*given.values(), *(v for shape in self._listed or () for v in shape.values())]
         self.entries = [value.key for value in values if isinstance(value, FromContext)]
 
@@ -105,6 +105,9 @@ class ShapeTable:
     ) -> Floats:
         """`(robots or 1, K, W)`. A value in a dict may come from the context too."""
         sources = [v for shape in listed for v in shape.values() if isinstance(v, FromContext)]
+        if listed is self._listed and not sources and self._constant.size:
+            self._row_of(listed[0], 0, dimensions)  # All have as many axes as the first.
+            return self._constant
         entries = {s.key: context.entries[s.key] for s in sources if context.has(s, owner)}
         own = {key: context.rows(key) for key, v in entries.items() if isinstance(v, PerRobot)}
         rows = []
@@ -114,10 +117,16 @@ class ShapeTable:
                 filled = {
                     key: known.get(value.key) if isinstance(value, FromContext) else value
                     for key, value in shape.items()
-                    if key != "name"
                 }
-                rows.append(self.kind.row_of(filled, f"{self.kind.name}[{index}]", dimensions))
-        return self.kind.table_of(rows).reshape(len(rows) // len(listed), len(listed), -1)
+                rows.append(self._row_of(filled, index, dimensions))
+        table = self.kind.table_of(rows).reshape(len(rows) // len(listed), len(listed), -1)
+        if listed is self._listed and not sources:
+            self._constant = table
+        return table
+
+    def _row_of(self, shape: Mapping[str, Any], index: int, dimensions: int | None) -> Floats:
+        numbers = {key: value for key, value in shape.items() if key != "name"}
+        return self.kind.row_of(numbers, f"{self.kind.name}[{index}]", dimensions)
 
     def _mask(self, count: int, context: Context, owner: str) -> Flags | None:
         name = companions(self.kind)[0]

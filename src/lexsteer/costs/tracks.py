@@ -28,6 +28,15 @@ LINK, NODE, STRETCH, AGAINST = range(4)
 """The columns of `last_worst`. The last is an obstacle's number, or `ITSELF` minus a node's."""
 NOTHING, ITSELF = -1, -2
 
+MEETING = record_type(
+    0, "", "radius bulge enough at_start most", "link node stretch obstacle is_leaving"
+)
+"""A sphere, whose arc may `bulge`, near an obstacle. Its cost is at `most` that on the chord plus that.
+
+Distances above `enough` do not matter.
+"""
+_MOST_MEETINGS = 64
+
 # A robot that holds still must not count as going deeper, though its action is rounded.
 _ROUNDING = 1e-5
 _SETTINGS = (
@@ -50,6 +59,7 @@ class Tracks(NamedTuple):
     # `row` if the joints move to it. Its last two ends are room for a part of one stretch.
     tracks: Records
     spans: Records  # (N,): each track's corners, and the stretches that are still to be looked at
+    meetings: Records  # room for those whose arcs may have to be followed
     probe: Records
     to_mend: Floats  # (L or 2 L, S): how far each link must move, for the scene and for itself
     ways: Records  # likewise: where that is measured, and the gradient there
@@ -102,8 +112,10 @@ class Tracks(NamedTuple):
             level.worst,
             tracks,
             np.empty(
-                (1, spheres.shape[1]), record_type(dimensions, "low high", "", "is_laid begin end")
+                (1, spheres.shape[1]),
+                record_type(dimensions, "low high", "", "laid_from laid_to begin end"),
             ),
+            np.empty((1, _MOST_MEETINGS), MEETING),
             np.zeros(1, probe_type(dimensions)),
             np.empty(shape),
             np.empty(shape, record_type(dimensions, "slope", "along by_time", "node other")),
@@ -128,11 +140,33 @@ def forget(to_mend: Floats, spans: Records) -> None:
         for stretch in range(to_mend.shape[1]):
             to_mend[link, stretch] = -np.inf
     for node in range(len(spans)):
-        spans[node]["is_laid"] = False
+        spans[node]["laid_from"], spans[node]["laid_to"] = to_mend.shape[1] + 1, -1
+
+
+@inline
+def lay_track(
+    points: Floats,
+    times: Floats,
+    settings: Record,
+    spheres: Records,
+    spans: Records,
+    tracks: Records,
+    node: int,
+    first: int,
+    last: int,
+) -> None:
+    """See that the ends `first` to `last` of a sphere's track are filled, and within its corners."""
+    span = spans[node]
+    if first < span["laid_from"] or last > span["laid_to"]:
+        span["laid_from"], span["laid_to"] = (
+            min(first, span["laid_from"]),
+            max(last, span["laid_to"]),
+        )
+        _fill_track(points, times, settings, spheres[node], span, tracks[-1], tracks[node])
 
 
 @inner
-def lay_track(
+def _fill_track(
     points: Floats,
     times: Floats,
     settings: Record,
@@ -141,36 +175,40 @@ def lay_track(
     rows: Records,
     track: Records,
 ) -> None:
-    """Fill one sphere's `track` and its corners, unless that has been done."""
-    if span["is_laid"]:
-        return
-    low, high, last, driven = span["low"], span["high"], track[0]["place"], 0.0
+    begin, stop = np.uint64(span["laid_from"]), np.uint64(span["laid_to"] + 1)
+    if settings["is_framed"]:
+        (x, y, z), frame = triple(sphere["centre"]), 12 * sphere["carrier"]
+        for row in range(begin, stop):
+            place, given = track[row]["place"], points[np.uint64(rows[row]["point"]), frame:]
+            place[0], place[1], place[2] = (
+                x * given[0] + y * given[1] + z * given[2] + given[3],
+                x * given[4] + y * given[5] + z * given[6] + given[7],
+                x * given[8] + y * given[9] + z * given[10] + given[11],
+            )
+    else:
+        dimensions, share = settings["dimensions"], sphere["share"]
+        first, second = sphere["first"] * dimensions, sphere["second"] * dimensions
+        for row in range(begin, stop):
+            place, given = track[row]["place"], points[np.uint64(rows[row]["point"])]
+            for axis in range(len(place)):
+                value = given[np.uint64(first + axis)] if axis < dimensions else 0.0
+                if share and axis < dimensions:
+                    value += share * (given[np.uint64(second + axis)] - value)
+                place[axis] = value
+    low, high, last, driven = span["low"], span["high"], track[begin]["place"], 0.0
     for axis in range(len(low)):
-        low[axis], high[axis] = np.inf, -np.inf
-    (x, y, z), frame = triple(sphere["centre"]), 12 * sphere["carrier"]
-    dimensions, is_framed = settings["dimensions"], settings["is_framed"]
-    first, second = sphere["first"] * dimensions, sphere["second"] * dimensions
-    for row in range(len(track) - 2):
-        end, squared, point = track[row], 0.0, np.uint64(rows[row]["point"])
-        place, given = end["place"], points[point]
-        for axis in range(len(place)):
-            value = 0.0
-            if is_framed:
-                at = np.uint64(frame + 4 * axis)
-                value = x * given[at] + y * given[at + np.uint64(1)]
-                value += z * given[at + np.uint64(2)] + given[at + np.uint64(3)]
-            elif axis < dimensions:
-                value = given[np.uint64(first + axis)]
-                value += sphere["share"] * (given[np.uint64(second + axis)] - value)
-            place[axis] = value
+        low[axis] = high[axis] = last[axis]
+    for row in range(begin, stop):
+        end, squared = track[row], 0.0
+        for axis in range(len(low)):
+            value = end["place"][axis]
             squared += (value - last[axis]) ** 2
             low[axis] = value if value < low[axis] else low[axis]
             high[axis] = value if value > high[axis] else high[axis]
-        last, driven = place, driven + math.sqrt(squared)
-        end["time"], end["driven"] = times[point], driven
+        last, driven = end["place"], driven + math.sqrt(squared)
+        end["time"], end["driven"] = times[np.uint64(rows[row]["point"])], driven
     if settings["stands_until"] > 0:
         track[-3]["time"] = max(times[-1], settings["stands_until"])
-    span["is_laid"] = True
 
 
 @inline

@@ -18,6 +18,8 @@ from lexsteer.geometry import forward
 class ArmDecoding(FramedDecoding):
     """See `Decoding`."""
 
+    jumps_in = "joints"
+
     def __init__(self, decoder: Decoder, model: ArmModel, request: Request) -> None:
         count, rows, channels = request.candidates.shape
         self._model, driven = model, model.driven
@@ -70,11 +72,11 @@ class ArmDecoding(FramedDecoding):
             self._joints, (axes.shape[1],), state is not None, None, driven.speeds
         )
 
-        self._read_joints(np.arange(count))
-        by_robot = self._joints[:, 1:].reshape(len(present), -1, axes.shape[1])
-        driven.refuse_implausible(
-            by_robot, "actions", np.where(driven.is_change | (not request.is_final), LOOSE, 1.0)
-        )
+        if request.is_new:
+            self._read_joints(np.arange(count))
+            by_robot = self._joints[:, 1:].reshape(len(present), -1, axes.shape[1])
+            looseness = np.where(driven.is_change | (not request.is_final), LOOSE, 1.0)
+            driven.refuse_implausible(by_robot, "actions", looseness)
 
     @property
     def offered(self) -> Collection[str]:

@@ -81,7 +81,7 @@ class PoseDecoding(FramedDecoding):
             request, _JOINTS, points, absent, self._poses, knows_present=present is not None
         )
         self._given = self.actions.copy()
-        if request.is_final:
+        if request.is_final and request.is_new:
             self._refuse_implausible()
 
     def decode(self, live: Indices) -> None:

@@ -101,7 +101,7 @@ def rod_distance(rod: Record, probe: Record, share: float) -> float:
     place, axis, normal = rod["place"], rod["axis"], probe["normal"]
     height = squared = 0.0
     for k in range(len(axis)):
-        normal[k] = (probe["start"][k] - place[k]) + share * probe["travel"][k]
+        normal[k] = (probe["start"][k] - place[k]) + (share * probe["travel"][k] if share else 0.0)
         height += normal[k] * axis[k]
     beyond = max(-height, height - rod["length"])
     if rod["code"] == CAPSULE:

@@ -29,7 +29,7 @@ PAIR = np.dtype([("first", np.int64), ("second", np.int64), ("ancestor", np.int6
 
 NOT_THERE = -1e7
 """The radius of a sphere that does not count."""
-_MOST_LEAVES_TOGETHER = 3
+_MOST_LEAVES_TOGETHER = 5
 
 
 def leaves(rows: Floats, carrier: int = 0) -> Records:

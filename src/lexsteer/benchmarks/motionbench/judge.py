@@ -22,20 +22,34 @@ class Judge:
         spec = mujoco.MjSpec.from_string(etree.tostring(robot, encoding="unicode"))
         spec.compiler.fusestatic = False
         links = {body.name for body in spec.bodies}
-        for pair in etree.fromstring(srdf, etree.XMLParser(resolve_entities=False)).iter("disable_collisions"):
+        for pair in etree.fromstring(srdf, etree.XMLParser(resolve_entities=False)).iter(
+            "disable_collisions"
+        ):
             if {pair.get("link1"), pair.get("link2")} <= links:
                 spec.add_exclude(bodyname1=pair.get("link1"), bodyname2=pair.get("link2"))
         kinds = mujoco.mjtGeom
         shapes = [
             *((kinds.mjGEOM_BOX, np.divide(box["size"], 2), box) for box in problem.boxes),
-            *((kinds.mjGEOM_CYLINDER, (c["radius"], c["height"] / 2, 0), c) for c in problem.cylinders),
+            *(
+                (kinds.mjGEOM_CYLINDER, (c["radius"], c["height"] / 2, 0), c)
+                for c in problem.cylinders
+            ),
         ]
         for kind, size, shape in shapes:
-            spec.worldbody.add_geom(type=kind, size=size, pos=shape["center"], quat=np.roll(shape["quat_xyzw"], 1))
+            spec.worldbody.add_geom(
+                type=kind, size=size, pos=shape["center"], quat=np.roll(shape["quat_xyzw"], 1)
+            )
         self._model = spec.compile()
         self._data, self._problem = mujoco.MjData(self._model), problem
         self._addresses = [self._model.joint(name).qposadr[0] for name in joints]
-        self._limits = np.array([self._model.joint(name).range if self._model.joint(name).limited[0] else (-np.inf, np.inf) for name in joints]).T
+        self._limits = np.array(
+            [
+                self._model.joint(name).range
+                if self._model.joint(name).limited[0]
+                else (-np.inf, np.inf)
+                for name in joints
+            ]
+        ).T
 
     def fault(self, plan: Floats) -> str | None:
         """What is wrong with driving from the start through the rows of `plan`; None if nothing."""

@@ -39,7 +39,9 @@ def read_archive(path: Path, suffixes: tuple[str, ...]) -> dict[str, bytes]:
     """The files with these endings, by their folder's and their own name. Nothing is unpacked."""
     try:
         with tarfile.open(path) as archive:
-            streams = ((m.name, archive.extractfile(m)) for m in archive if m.name.endswith(suffixes))
+            streams = (
+                (m.name, archive.extractfile(m)) for m in archive if m.name.endswith(suffixes)
+            )
             return {"/".join(name.split("/")[-2:]): own.read() for name, own in streams if own}
     except (tarfile.TarError, EOFError, OSError) as error:
         raise InputError(f"Cannot read {path}: {error}. Get the file again.") from error
@@ -50,13 +52,21 @@ def read_problem(scene: bytes, request: bytes, joints: Sequence[str]) -> Problem
     world, wanted = (YAML(typ="safe").load(text) for text in (scene, request))
     state = wanted["start_state"]["joint_state"]
     start = dict(zip(state["name"], state["position"], strict=True))
-    goal = {c["joint_name"]: c["position"] for c in wanted["goal_constraints"][0]["joint_constraints"]}
+    goal = {
+        c["joint_name"]: c["position"] for c in wanted["goal_constraints"][0]["joint_constraints"]
+    }
     shapes: dict[str, list[dict[str, Any]]] = {"box": [], "cylinder": []}
     for thing in world["world"]["collision_objects"]:
         for shape, pose in zip(thing["primitives"], thing["primitive_poses"], strict=True):
             sizes = shape["dimensions"]
-            own = {"size": sizes} if shape["type"] == "box" else {"height": sizes[0], "radius": sizes[1]}
-            shapes[shape["type"]].append({"name": thing["id"], **_placed(thing.get("pose"), pose), **own})
+            own = (
+                {"size": sizes}
+                if shape["type"] == "box"
+                else {"height": sizes[0], "radius": sizes[1]}
+            )
+            shapes[shape["type"]].append(
+                {"name": thing["id"], **_placed(thing.get("pose"), pose), **own}
+            )
     ends = (np.array([values[name] for name in joints], float) for values in (start, goal))
     return Problem(next(ends), next(ends), shapes["box"], shapes["cylinder"])
 

@@ -46,7 +46,9 @@ class MotionBench(Task):
 
     def __init__(self) -> None:
         require_extra("motionbench", "mujoco")
-        self.files = read_archive(data_file("motionbench/panda-problems.tar.bz2", _SOURCE), (".yaml",))
+        self.files = read_archive(
+            data_file("motionbench/panda-problems.tar.bz2", _SOURCE), (".yaml",)
+        )
         self.files |= read_archive(data_file("motionbench/panda.tar.xz", _SOURCE), ("rdf",))
         self.urdf, self.srdf = map(self._file, ("panda/panda_spherized.urdf", "panda/panda.srdf"))
         with TemporaryDirectory() as folder:
@@ -76,7 +78,10 @@ class MotionBench(Task):
         milliseconds = 1000 * (time.perf_counter() - began)
 
         fault = Judge(self.urdf, self.srdf, JOINTS, problem).fault(decision.action)
-        is_executed, way = bool(decision.satisfied.all()), np.vstack([problem.start, decision.action])
+        is_executed, way = (
+            bool(decision.satisfied.all()),
+            np.vstack([problem.start, decision.action]),
+        )
         return Outcome(
             success=is_executed and fault is None,
             violation=is_executed and fault is not None,
@@ -122,7 +127,11 @@ class MotionBench(Task):
 def proposals_for(problem: Problem, rng: np.random.Generator) -> Floats:
     """`(16, 32, J)`: the straight line in joint space, and 15 with three random sines added."""
     along, orders = np.linspace(0, 1, 1 + ROWS)[1:, None], np.arange(1, 4)
-    weights = rng.normal(size=(CANDIDATES, len(orders), len(problem.start))) * 0.5 / orders[:, None] ** 1.5
+    weights = (
+        rng.normal(size=(CANDIDATES, len(orders), len(problem.start)))
+        * 0.5
+        / orders[:, None] ** 1.5
+    )
     weights[0] = 0.0
     line = problem.start + along * (problem.goal - problem.start)
     proposals: Floats = line + np.sin(np.pi * along * orders) @ weights

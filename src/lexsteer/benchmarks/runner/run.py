@@ -22,7 +22,12 @@ from lexsteer.benchmarks.records import (
     fingerprint,
 )
 from lexsteer.benchmarks.report.page import render
-from lexsteer.benchmarks.runner.statistics import episodes_lost, paired_differences, summarise, summarise_apart
+from lexsteer.benchmarks.runner.statistics import (
+    episodes_lost,
+    paired_differences,
+    summarise,
+    summarise_apart,
+)
 from lexsteer.benchmarks.runner.tasks import check_names, load_task
 from lexsteer.benchmarks.runner.workers import Workers, open_workers, run_job
 from lexsteer.benchmarks.task import Settings, Study, Task
@@ -110,7 +115,14 @@ def run_benchmark(
     results = {
         "format_version": FORMAT_VERSION,
         "settings": settings.model_dump(exclude={"methods", "format_version"}),
-        "methods": {name: {**summarise(records[name]), **summarise_apart(records[name]), "settings": tuned[name]} for name in tuned},
+        "methods": {
+            name: {
+                **summarise(records[name]),
+                **summarise_apart(records[name]),
+                "settings": tuned[name],
+            }
+            for name in tuned
+        },
         "reference": reference,
         "reference_minus": {
             name: paired_differences(records[reference], own)

@@ -62,7 +62,9 @@ def summarise_apart(records: Sequence[Record]) -> dict[str, Any]:
         for key in ("group", "split"):
             if (name := getattr(record.outcome, key, None)) is not None:
                 apart[f"{key}s"][name].append(record)
-    return {key: {name: summarise(own) for name, own in named.items()} for key, named in apart.items()}
+    return {
+        key: {name: summarise(own) for name, own in named.items()} for key, named in apart.items()
+    }
 
 
 def paired_differences(first: Sequence[Record], second: Sequence[Record]) -> dict[str, Any]:
