@@ -13,7 +13,7 @@ test: .venv/installed
 
 # Kernels check no array bounds unless Numba is told to.
 test-bounds: .venv/installed
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core tests/parts tests/arms
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core tests/parts tests/arms tests/geometry
 
 # Python 3.10 with the floor of every dependency. Tests skip for the extras that need more.
 # Of the two tests left out, the first is slow and the second calls Rerun, which needs NumPy 2.
@@ -43,12 +43,12 @@ $(OLDEST):
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-oldest --channel conda-forge python=3.10 pip
 
 # conda-forge has no PyTorch 2.2, so this takes PyPI's build, which is 4 GB with its CUDA libraries.
-# DAQP and MuJoCo are only references for the tests here, in whichever release installs.
+# DAQP, MuJoCo and Shapely are only references for the tests here, in whichever release installs.
 .venv-oldest/installed: pyproject.toml .ci/floors.py | $(OLDEST)
 	$(OLDEST) -m pip install --quiet --no-deps packaging openpi-client==0.1.2 --editable .
 	$(OLDEST) .ci/floors.py cluster diffusers serve > .venv-oldest/floors.txt
 	$(OLDEST) -m pip install --quiet --only-binary :all: --no-warn-conflicts \
-		--requirement .venv-oldest/floors.txt daqp dm-tree mujoco pytest
+		--requirement .venv-oldest/floors.txt daqp dm-tree mujoco pytest shapely
 	touch $@
 
 .venv-lerobot/installed: pyproject.toml

@@ -1,4 +1,5 @@
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,16 @@ def pytest_runtest_call():
 def _seeded():
     torch.set_num_threads(1)
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def robots(shared_data, tmp_path_factory):
+    """A folder with the real Panda's and SO-101's files."""
+    folder = tmp_path_factory.mktemp("robots")
+    for archive in ("motionbench/panda.tar.xz", "so101/so101.tar.xz"):
+        with tarfile.open(shared_data / archive) as files:
+            files.extractall(folder, filter="data")
+    return folder
 
 
 @pytest.fixture

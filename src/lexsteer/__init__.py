@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lexsteer import adapters, costs, decoders, edits, fields, navigation, recording, rules
+    from lexsteer.body_plots import plot_body
     from lexsteer.config import load_steerer
     from lexsteer.core.cascade import select
     from lexsteer.core.context import FromContext, per_robot
@@ -53,6 +54,7 @@ __all__ = [
     "navigation",
     "per_robot",
     "plot",
+    "plot_body",
     "recording",
     "rules",
     "sample_flow",
@@ -61,6 +63,7 @@ __all__ = [
 
 # Where each name lives. The others in `__all__` are submodules.
 _HOMES = {
+    "body_plots": ("plot_body",),
     "config": ("load_steerer",),
     "core.cascade": ("select",),
     "core.context": ("FromContext", "per_robot"),

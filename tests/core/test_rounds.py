@@ -220,3 +220,18 @@ def test_a_coordinate_stays_changed_if_a_lower_hard_level_needs_that():
     lower = ls.Objective("leans", leans, target=0, hard=True, guide=False)
     steerer = ls.Steerer([clear(hard=True), lower])
     assert steerer.steer(actions, context={"origin": [0, 0, 0]}).satisfied.all()
+
+
+def test_a_candidate_that_will_not_mend_a_hard_miss_is_given_up_only_beside_a_fit_one():
+    def heights(*starts, hard=True):
+        low = ls.Objective("low", lambda path: path[..., 1].amax(-1), target=0, hard=hard)
+        steerer = ls.Steerer([low], max_step=0.1, edit=EDITS[1], rounds=1, on_violation="best")
+        candidates = np.array([[[0.0, start]] for start in starts])
+        return steerer.steer(candidates).costs[:, 0], steerer.refine(candidates).costs[:, 0]
+
+    steered, refined = heights(-1, 1.2, 9)
+    assert steered[1] <= 0
+    assert steered[2] == pytest.approx(8.8)
+    assert (
+        refined[2] == heights(-1, 9, hard=False)[0][1] == heights(9, 10)[0][0] == pytest.approx(7.5)
+    )

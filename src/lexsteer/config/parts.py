@@ -132,15 +132,26 @@ class PartBuilder:
             if isinstance(value, bool) or (isinstance(value, list) and not is_only_flag):
                 return value
             raise self.file.error(place, f"expected true or false, but found {value!r:.60}.")
-        if key == "urdf" and isinstance(value, str):
-            return self.file.beside(value)
+        if key in ("urdf", "srdf", "packages") or (key == "spheres" and isinstance(value, str)):
+            return self._paths(value)
         if key == "rows":
             return self.row_range(value, place)
         value = self._numbers(value, place)
+        if key == "meshes" and not isinstance(value, FromContext):
+            return [
+                mesh | {"path": self._paths(mesh.get("path"))} if isinstance(mesh, dict) else mesh
+                for mesh in (value if isinstance(value, list) else [value])
+            ]
         if key == "map" and not isinstance(value, FromContext):
             with self.placed(place):
                 return read_map(self.file, value, place, as_risk=factory is costs.FootprintRisk)
         return value
+
+    def _paths(self, value: Any) -> Any:
+        """A path, or a mapping of them, from the file's folder."""
+        if isinstance(value, dict):
+            return {name: self._paths(path) for name, path in value.items()}
+        return self.file.beside(value) if isinstance(value, str) else value
 
     def _numbers(self, value: Any, place: Place) -> Any:
         """`value` with `{context: key}` understood at any depth. NumPy would read true as 1."""

@@ -44,12 +44,12 @@ class _Avoidance(_BodyCost):
         map: RegionMap | None = None,
         *,
         radius: Argument = 0.0,
-        allow: Sequence[tuple[str, str]] | FromContext = (),
+        allow: Sequence[tuple[str, str]] | FromContext | None = None,
         samples: int = 1,
         capacity: int | None = None,
         **shapes: Unpack[Shapes],
     ) -> None:
-        self._contacts = Contacts(allow)
+        self._contacts = None if allow is None else Contacts(allow)
         super().__init__(map, samples, capacity, shapes, radius=radius)
 
     def prepare(self, level: Level) -> tuple[Score, tuple[Any, ...]]:
@@ -65,7 +65,7 @@ class _Avoidance(_BodyCost):
             )
         tracks = self._tracks(level, against_itself=pairs is not None)
         obstacles = self.obstacles(level, dimensions)
-        if allowed := self._contacts.read(level):
+        if self._contacts is not None and (allowed := self._contacts.read(level)):
             names = list(self.obstacle_names(level, dimensions))
             table, pairs = self._contacts.apply(
                 allowed, level, names, self._is_fixed, tracks.links[0], obstacles.table, pairs
@@ -93,7 +93,8 @@ class Clearance(_Avoidance):
         map: The obstacles, with `samples`, `capacity` and `**shapes`, as `RegionCost` describes.
         radius: The robot's radius, plus any safety margin. It is added to each sphere of a body,
             but not between two of its links.
-        self_collision: Whether a body's links are obstacles to each other.
+        self_collision: Whether a body's links are obstacles to each other, as they are by default.
+            To check only that, pass True and no region.
         allow: Contacts that do not count. Each is a link, and another link or some obstacles: a
             shape's "name", its place such as "boxes[0]", a keyword such as "points", or "map".
     """
@@ -105,14 +106,15 @@ class Clearance(_Avoidance):
         map: RegionMap | None = None,
         *,
         radius: Argument = 0.0,
-        self_collision: bool = True,
-        allow: Sequence[tuple[str, str]] | FromContext = (),
+        self_collision: bool | None = None,
+        allow: Sequence[tuple[str, str]] | FromContext | None = None,
         samples: int = 1,
         capacity: int | None = None,
         **shapes: Unpack[Shapes],
     ) -> None:
-        self.self_collision = checks.instance(self_collision, "self_collision", bool, "True")
-        self.needs_region = not self_collision
+        checks.instance(self_collision, "self_collision", bool | None, "True")
+        # A region that was forgotten must not pass for one that was not wanted.
+        self.self_collision, self.needs_region = self_collision is not False, not self_collision
         super().__init__(
             map, radius=radius, allow=allow, samples=samples, capacity=capacity, **shapes
         )

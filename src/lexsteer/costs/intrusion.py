@@ -21,6 +21,7 @@ from lexsteer.costs.tracks import (
     forget,
     guide_and_gradient,
     lay_track,
+    least_to_guide,
     next_node,
     spread_delays,
 )
@@ -28,8 +29,6 @@ from lexsteer.geometry.arm import bulge_to
 from lexsteer.geometry.grids import Cells
 from lexsteer.geometry.obstacles import FAR, distance_to
 from lexsteer.geometry.shape import ABSENT, GRID
-
-_SHALLOW = 0.4  # of the deepest miss
 
 
 @inner
@@ -70,6 +69,7 @@ def intrusion(
     stretches, worst, allowed, rows = to_mend.shape[1], -FAR, settings["target"], tracks[-1]
     takes_detours, waiting = target < np.inf and len(gradient) > 0, 0
     duration, likeliest = max(times[-1], settings["stands_until"]), last_worst[LINK]
+    has_joints = bool(joints is not None)
     forget(to_mend, spans)
     # The sooner the worst is known, the more can be passed over. It is near the last trial's.
     if last_worst[AGAINST] >= 0 and starts_inside[0] == 0:
@@ -91,7 +91,7 @@ def intrusion(
             reach = (
                 spheres[root]["radius"]
                 + margin
-                - min(_bar(allowed, worst, is_tree), worst)
+                - min(least_to_guide(allowed, worst, is_tree), worst)
                 + widest
             )
             is_skipped = (
@@ -134,13 +134,16 @@ def intrusion(
                     obstacle,
                     span,
                     duration,
-                    radius - min(_bar(allowed, worst, is_tree), worst) + widest,
+                    radius - min(least_to_guide(allowed, worst, is_tree), worst) + widest,
                 ):
                     following = stop
                 while following < stop:
                     stretch, enough = (
                         following,
-                        max(radius - _bar(target, worst, is_tree), min(radius - worst, horizon)),
+                        max(
+                            radius - least_to_guide(target, worst, is_tree),
+                            min(radius - worst, horizon),
+                        ),
                     )
                     first, last, row = track[stretch], track[stretch + 1], rows[stretch + 1]["row"]
                     set_down(obstacle, first, probe)
@@ -175,7 +178,8 @@ def intrusion(
                     meeting["obstacle"], meeting["is_leaving"] = number, stretch < leaving
                     meeting["radius"], meeting["bulge"] = radius, bulge
                     meeting["enough"], meeting["at_start"] = enough, at_start
-                    for follows_arc in (joints is None or bulge <= PRECISION, True):
+                    for attempt in range(2):
+                        follows_arc = attempt > 0 or bulge <= PRECISION or not has_joints
                         worst = measure_depth(
                             meeting, follows_arc, worst, takes_detours, settings, sphere, first, last,
                             rows, probe, last_worst, to_mend, ways[link, stretch], obstacle, cells,
@@ -192,7 +196,7 @@ def intrusion(
                             break
                 node = next_node(spheres, spans, node, near_begin, near_end)
 
-    while joints is not None and waiting:
+    while waiting:
         meeting = meetings[0]
         for other in meetings[1:waiting]:
             meeting = other if other["most"] > meeting["most"] else meeting
@@ -217,12 +221,6 @@ def intrusion(
     if settings["pace"] > 0:
         spread_delays(to_mend[0], ways[0], rows, tracks[0], settings["pace"], gradient)
     return worst, guide
-
-
-@inline
-def _bar(target: float, worst: float, is_tree: bool) -> float:
-    """The least depth that guides. Beside a deep miss, a whole body's shallow ones hardly count."""
-    return target + _SHALLOW * (worst - target) if is_tree and worst > target else target
 
 
 @inline

@@ -17,6 +17,7 @@ from lexsteer.costs.tracks import (
     PRECISION,
     Tracks,
     lay_track,
+    least_to_guide,
     note_way,
     note_worst,
     while_leaving,
@@ -74,9 +75,11 @@ def self_overlap(
     margin, allowed, has_scene = max(settings["least_depth"], 0.0), settings["target"], worst > -FAR
     for pair in pairs:
         floor = 0.0 if has_scene else min(min(allowed, target, worst) - margin, 0.0)
+        if worst > allowed:
+            floor = max(floor, least_to_guide(allowed, worst, True) - margin)
         is_found, at_start = _find_overlaps(
             points, times, settings, spheres, links, tracks, spans, joints, levers, values, bends,
-            pair, stack, overlaps, floor,
+            pair, stack, overlaps, floor, worst - margin,
         )  # fmt: skip
         is_leaving = settings["excuses_start"] != 0 and at_start + margin > allowed
         if is_leaving:
@@ -117,8 +120,12 @@ def _find_overlaps(
     stack: Indices,
     overlaps: Records,
     floor: float,
+    certain: float,
 ) -> tuple[bool, float]:
-    """Whether two links overlap by more than `floor`, and by how much they do at the start."""
+    """Whether two links overlap by more than `floor`, and by how much they do at the start.
+
+    An arc that cannot be deeper than what is `certain` is not followed closely.
+    """
     a, b, rows, ancestor = (
         links[pair["second"], 0],
         links[pair["first"], 0],
@@ -148,6 +155,12 @@ def _find_overlaps(
                 while following < stop and _driven(own, other, following + 1) <= spare:
                     following += 1
                 continue
+            if (
+                is_found
+                and stretch
+                and radii - distance + apart + shared * longest <= overlaps[stretch]["depth"]
+            ):
+                continue
             if not are_leaves:
                 near_begin, near_end = min(near_begin, stretch), following
                 continue
@@ -159,8 +172,9 @@ def _find_overlaps(
             most, overlap = on_chords + bulge + turning * longest, overlaps[stretch]
             if most <= floor or (is_found and most <= overlap["depth"]):
                 continue
-            if joints is not None:  # noqa: SIM102 (Numba leaves out a branch that tests for None alone.)
-                if most > on_chords:
+            if joints is not None:
+                certain = max(certain, 2 * on_chords - most)
+                if most > max(on_chords, certain):
                     parts = int(min(math.sqrt(bulge / PRECISION) + 1, MOST_PARTS))
                     on_chords = radii - _least_on_arcs(
                         spheres[a], spheres[b], ancestor, joints, values, row, parts

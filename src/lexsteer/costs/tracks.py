@@ -35,7 +35,8 @@ MEETING = record_type(
 
 Distances above `enough` do not matter.
 """
-_MOST_MEETINGS = 64
+_MOST_MEETINGS = 128
+_SHALLOW = 0.5  # of the deepest miss
 
 # A robot that holds still must not count as going deeper, though its action is rounded.
 _ROUNDING = 1e-5
@@ -243,6 +244,12 @@ def place_on(
             place[0], place[1], place[2] = carried_between(
                 joints, sphere["carrier"], -1, triple(sphere["centre"]), 1.0, values, row, share
             )
+
+
+@inline
+def least_to_guide(target: float, worst: float, is_tree: bool) -> float:
+    """The least depth that guides. Beside a deep miss, a whole body's shallow ones hardly count."""
+    return target + _SHALLOW * (worst - target) if is_tree and worst > target else target
 
 
 @inline

@@ -62,12 +62,7 @@ class ArmDecoding(FramedDecoding):
         self._joints[:, 0] = present.repeat(count // len(present), axis=0)
         self._by_joints, self._first_known = np.zeros_like(self._joints), int(state is None)
         self._values = np.zeros((count, 1 + rows, len(model.joints)))
-        following = (
-            model.points(request.context),
-            [held.name for held in model.held],
-            self._values,
-        )
-        self._follow(request, model.joints, *following, knows_present=state is not None)
+        self._follow(request, model.joints, model.load, self._values, state is not None)
         self.outputs["joints"] = Output(
             self._joints, (axes.shape[1],), state is not None, None, driven.speeds
         )

@@ -7,8 +7,7 @@ import numpy as np
 
 from lexsteer.bodies.pairs import POSES, Link, pairs_to_check
 from lexsteer.core.arrays import Floats, Records
-from lexsteer.core.context import Context
-from lexsteer.decoders.carried import HELD, Group, Held, Points
+from lexsteer.decoders.carried import HELD, Group, Held, Load, Points
 from lexsteer.decoders.joints import Joints
 from lexsteer.geometry import forward
 from lexsteer.geometry.arm import Arm
@@ -24,7 +23,7 @@ class ArmModel:
 
     Attributes:
         joints: `(J,)` of `JOINT`.
-        held: What the links may hold.
+        load: Its outputs but the joints, with what it holds.
     """
 
     def __init__(
@@ -41,7 +40,7 @@ class ArmModel:
         self.max_joint_step, self._allowed = max_joint_step, allowed
         self._groups = [self._group(link, link, rows[None]) for link, rows in spheres.items()]
         self._tips = [self._group(tip, tip, np.zeros((1, 1, 4))) for tip in tips]
-        self.held = [
+        self._held = [
             Held(
                 HELD if len(held) == 1 else f"{HELD} by {link}", source, partial(self._group, link)
             )
@@ -58,24 +57,17 @@ class ArmModel:
         self._pairs = (
             self._pairs_among([arm.place(link)[0] for link in held]) if self.has_body else None
         )
-        self._last = ([None] * len(held), self._outputs([None] * len(held)))
+        self.load = Load(self._held, self._outputs)
 
     @property
     def has_body(self) -> bool:
         """Whether it has any spheres, or may come to hold some."""
-        return bool(self._groups or self.held)
+        return bool(self._groups or self._held)
 
     @property
     def output_names(self) -> tuple[str, ...]:
         """Of all its outputs."""
-        return (*self._last[1], "joints")
-
-    def points(self, context: Context) -> dict[str, Points]:
-        """By the name of each output but the joints, with what the arm holds in this call."""
-        held, last = [each.group(context) for each in self.held], self._last
-        if any(new is not old for new, old in zip(held, last[0], strict=True)):
-            self._last = last = (held, self._outputs(held))  # type: ignore[assignment]
-        return last[1]
+        return (*self.load.names, "joints")
 
     def frames_at(self, values: Floats) -> Floats:
         """`(P, J, 3, 4)`: every joint's frame, for the driven joints' `values` `(P, J')`."""
@@ -114,7 +106,7 @@ class ArmModel:
 
         links = [link(group) for group in self._groups]
         links += [
-            Link(each.name, holder, None) for each, holder in zip(self.held, holders, strict=True)
+            Link(each.name, holder, None) for each, holder in zip(self._held, holders, strict=True)
         ]
         is_steered = self.driven.is_free[self.joints["source"]]
         # A tip on a link that has spheres of its own is a name for a place, and touches nothing.

@@ -82,6 +82,35 @@ class Points(NamedTuple):
         return Body(arcs, self.links, self.roots, self.pairs, is_framed, tuple(absent))
 
 
+class Load:
+    """The outputs of a body, with whatever it holds in each call.
+
+    Args:
+        outputs_with: Gives the outputs by name, for the group or None that each of `held` has.
+    """
+
+    def __init__(
+        self,
+        held: Sequence["Held"],
+        outputs_with: Callable[[list[Group | None]], dict[str, Points]],
+    ) -> None:
+        self.held, self._outputs_with = held, outputs_with
+        nothing: list[Group | None] = [None] * len(held)
+        self._last = nothing, outputs_with(nothing)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the outputs."""
+        return tuple(self._last[1])
+
+    def points(self, context: Context) -> dict[str, Points]:
+        """The outputs in this call."""
+        groups, last = [each.group(context) for each in self.held], self._last
+        if any(new is not old for new, old in zip(groups, last[0], strict=True)):
+            self._last = last = groups, self._outputs_with(groups)
+        return last[1]
+
+
 class Held:
     """What a hand holds: spheres in its frame, which may come from the context.
 

@@ -1,12 +1,12 @@
 """The base of decodings whose outputs are points that are fixed to moving frames."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices, Records
 from lexsteer.core.decoder import AS_FRAMES, Decoding, Output, Request
-from lexsteer.decoders.carried import Points
+from lexsteer.decoders.carried import Load
 from lexsteer.geometry import forward
 
 
@@ -19,17 +19,11 @@ class FramedDecoding(Decoding):
     """
 
     def _follow(
-        self,
-        request: Request,
-        joints: Records,
-        points: dict[str, Points],
-        absent: Sequence[str],
-        values: Floats,
-        *,
-        knows_present: bool,
+        self, request: Request, joints: Records, load: Load, values: Floats, knows_present: bool
     ) -> None:
-        """Make those of the outputs in `points` that are asked for. The rest is as in `Body`."""
-        leading, self._points = (*values.shape[:2], len(joints)), points
+        """Make those of the `load`'s outputs that are asked for. The `values` are as in `Arcs`."""
+        leading, absent = (*values.shape[:2], len(joints)), [held.name for held in load.held]
+        self._points = points = load.points(request.context)
         self.frames, self.bends = np.zeros((*leading, 3, 4)), np.zeros(leading)
         self._gathered: Floats | None = None
         self.outputs, self._placed = {}, []

@@ -91,13 +91,17 @@ class Joints:
     def refuse_implausible(self, values: Floats, what: str, looseness: Floats | float) -> None:
         """Refuse `values` `(robots, K, J)` of which most are far beyond a joint's limits."""
         slack = looseness * self._slack
-        is_beyond = (values < self._range[0] - slack) | (values > self._range[1] + slack)
-        if not is_beyond.any():
+        is_below, is_above = values < self._range[0] - slack, values > self._range[1] + slack
+        if not (is_beyond := is_below | is_above).any():
             return
-        for robot, index in np.argwhere(
-            2 * is_beyond.sum(axis=1) > np.isfinite(values).sum(axis=1)
-        ):
-            value, (low, high) = np.nanmedian(values[robot, :, index]), self._range[:, index]
+        # A wide spread around the range is a policy's own, unless hardly any value is within it.
+        below, above, known = (
+            each.sum(axis=1) for each in (is_below, is_above, np.isfinite(values))
+        )
+        is_refused = (2 * np.maximum(below, above) > known) | (4 * (below + above) > 3 * known)
+        for robot, index in np.argwhere(is_refused):
+            beyond = np.sort(values[robot, is_beyond[robot, :, index], index])
+            value, (low, high) = beyond[len(beyond) // 2], self._range[:, index]
             raise InputError(
                 f"In the {what}, {self.names[index]!r} is at {value:.4g}, far outside its "
                 f"limits of {low:.3g} to {high:.3g}. Check its scale and offset: for degrees, pass "

@@ -162,7 +162,9 @@ class Kinematics(Decoder):
         if not self._model.has_body:
             raise InputError("This decoder has no spheres. Give it some, to cover the arm.")
         frames, kind = self._frames_at(state)
-        spheres = placed(frames, self._model.points(Context(context, None))["spheres"].leaves[0])[0]
+        spheres = placed(
+            frames, self._model.load.points(Context(context, None))["spheres"].leaves[0]
+        )[0]
         return torch.from_numpy(spheres[spheres[:, 3] >= 0]).to(kind.device, kind.precise.dtype)
 
     def link_poses(self, state: Array) -> dict[str, Floats]:

@@ -1,6 +1,7 @@
 """A decoder for policies that command the position and the orientation of a hand."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from lexsteer.bodies.given import sphere_rows
 from lexsteer.core import checks
 from lexsteer.core.arrays import Floats, Numbers, Records
-from lexsteer.core.context import ORIENTATION, ORIGIN, Argument, Context
+from lexsteer.core.context import ORIENTATION, ORIGIN, Argument
 from lexsteer.core.decoder import Decoder, Decoding, Request
 from lexsteer.core.errors import InputError
 from lexsteer.decoders.bodies import note_decoding
-from lexsteer.decoders.carried import HELD, Group, Held, Points
+from lexsteer.decoders.carried import HELD, Group, Held, Load, Points
 from lexsteer.decoders.lagged import MOTION, Lagged
 from lexsteer.decoders.orientations import Notation
 from lexsteer.decoders.pose_decoding import PoseDecoding, PoseModel
@@ -105,14 +106,12 @@ class Pose(Decoder):
         elif delta and frame == "world":
             position = Deltas(scale, **reading)
         max_turn = checks.non_negative(max_turn, "max_turn")
-        self._model = PoseModel(
-            position, notation, channels, delta, relative, frame == "hand", max_turn
-        )
-
         spheres = sphere_rows([] if body is None else body, "body")
-        self._hand = [_group(HAND, spheres[None])] if len(spheres) else []
-        self._held = None if held is None else Held(HELD, held, _group)
-        self._last: tuple[Group | None, dict[str, Points]] = (None, self._outputs(None))
+        hand = [_group(HAND, spheres[None])] if len(spheres) else []
+        load = Load([] if held is None else [Held(HELD, held, _group)], partial(_outputs, hand))
+        self._model = PoseModel(
+            position, notation, channels, delta, relative, frame == "hand", max_turn, load
+        )
         super().__init__(
             limits=limits,
             rate=rate,
@@ -126,31 +125,25 @@ class Pose(Decoder):
 
     @property
     def output_names(self) -> tuple[str, ...]:
-        return tuple(self._last[1])
+        return self._model.load.names
 
     def bind(self, request: Request) -> Decoding:
-        absent = [] if self._held is None else [HELD]
-        return PoseDecoding(self, self._model, self._points(request.context), absent, request)
-
-    def _points(self, context: Context) -> dict[str, Points]:
-        held, last = self._held and self._held.group(context), self._last
-        if held is not last[0]:
-            self._last = last = (held, self._outputs(held))
-        return last[1]
-
-    def _outputs(self, held: Group | None) -> dict[str, Points]:
-        tip, groups = _group(TIP, np.zeros((1, 1, 4))), [*self._hand, *([held] if held else [])]
-        axes = leaves(np.eye(3, 4)[None], carrier=1)
-        points = {
-            "path": Points.of([tip])._replace(shape=(3,)),
-            "rotation": Points.of_axes(HAND, axes, np.array([0.0, 1.0])),
-        }
-        if self._hand or self._held:
-            points |= {"spheres": Points.of(groups or [tip]), "body": Points.of([*groups, tip])}
-        return points
+        return PoseDecoding(self, self._model, request)
 
     def _note_alone(self, decoding: Decoding) -> None:
         note_decoding(self, decoding)
+
+
+def _outputs(hand: list[Group], held: list[Group | None]) -> dict[str, Points]:
+    tip, groups = _group(TIP, np.zeros((1, 1, 4))), [*hand, *filter(None, held)]
+    axes = leaves(np.eye(3, 4)[None], carrier=1)
+    points = {
+        "path": Points.of([tip])._replace(shape=(3,)),
+        "rotation": Points.of_axes(HAND, axes, np.array([0.0, 1.0])),
+    }
+    if hand or held:
+        points |= {"spheres": Points.of(groups or [tip]), "body": Points.of([*groups, tip])}
+    return points
 
 
 def _group(name: str, rows: Floats) -> Group:

@@ -1,6 +1,5 @@
 """`Pose` at work on one call: from actions to the hand's poses, and from those to points."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.decoder import OWNER, Decoder, Request
 from lexsteer.core.errors import InputError
 from lexsteer.decoders import pose_kernels as kernels
-from lexsteer.decoders.carried import Points
+from lexsteer.decoders.carried import Load
 from lexsteer.decoders.framed import FramedDecoding
 from lexsteer.decoders.orientations import Notation
 from lexsteer.decoders.positions import ChannelDecoder
@@ -35,19 +34,13 @@ class PoseModel(NamedTuple):
     is_relative: bool
     is_in_hand: bool
     max_turn: float
+    load: Load
 
 
 class PoseDecoding(FramedDecoding):
     """See `Decoding`."""
 
-    def __init__(
-        self,
-        decoder: Decoder,
-        model: PoseModel,
-        points: dict[str, Points],
-        absent: Sequence[str],
-        request: Request,
-    ) -> None:
+    def __init__(self, decoder: Decoder, model: PoseModel, request: Request) -> None:
         count, _, channels = request.candidates.shape
         if max(model.channels) >= channels:
             raise InputError(
@@ -77,9 +70,7 @@ class PoseDecoding(FramedDecoding):
         )
         modes = np.array([(is_change, model.is_delta, model.is_in_hand)], kernels.MODE)
         self._notation, self._goals = (model.notation.record, modes), None
-        self._follow(
-            request, _JOINTS, points, absent, self._poses, knows_present=present is not None
-        )
+        self._follow(request, _JOINTS, model.load, self._poses, present is not None)
         self._given = self.actions.copy()
         if request.is_final and request.is_new:
             self._refuse_implausible()

@@ -81,6 +81,10 @@ class Meshes(Surface):
         return faces @ matrices_of(row[3:7]).T + row[:3]
 
     def outlines(self, row: Floats, dimensions: int) -> list[Floats]:
-        faces = self.triangles(row)
-        areas = np.linalg.norm(np.cross(*np.diff(faces, axis=1).swapaxes(0, 1)), axis=1)
-        return list(faces[areas.argsort()[-_MOST_FACES_DRAWN:]][:, [0, 1, 2, 0]])
+        return list(largest_faces(self.triangles(row), _MOST_FACES_DRAWN)[:, [0, 1, 2, 0]])
+
+
+def largest_faces(faces: Floats, count: int) -> Floats:
+    """For drawing: up to `count` of the triangles `faces` `(K, 3, 3)`."""
+    areas = np.linalg.norm(np.cross(*np.diff(faces, axis=1).swapaxes(0, 1)), axis=1)
+    return faces[areas.argsort()[-count:]]

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 import lexsteer as ls
+from lexsteer.benchmarks.libero.rules import HAND
 from lexsteer.benchmarks.libero.suite import OBJECTS
-from lexsteer.benchmarks.libero.world import METRES_PER_UNIT, State
+from lexsteer.benchmarks.libero.world import METRES_PER_UNIT, RADIANS_PER_UNIT, State
 from lexsteer.benchmarks.networks import Architecture, FlowPolicy
 
 WEIGHTS = Path(__file__).with_name("policy.safetensors")
@@ -20,6 +21,7 @@ ARCHITECTURE = Architecture(
 )
 ACTION_SCALE = 0.5
 """LIBERO's action for each unit of the network's output."""
+_TURN_GAIN = 0.25  # The share of each commanded turn that the hand makes.
 DECODER_OPTIONS: dict[str, Any] = {"scale": METRES_PER_UNIT, "dims": (0, 1, 2), "limits": (-1, 1)}
 
 
@@ -34,9 +36,20 @@ class LiberoPolicy(FlowPolicy):
         self.register_buffer("gain", torch.ones(3))
         self.register_buffer("lag", torch.zeros(1, 3))
 
-    def decoder(self) -> ls.decoders.Lagged:
-        """From LIBERO's actions to the tip's path. It reads no rotation, and not the gripper."""
-        return ls.decoders.Lagged(self.gain, self.lag, **DECODER_OPTIONS)
+    def decoder(self) -> ls.decoders.Pose:
+        """From LIBERO's actions to the hand and what it holds. Only its position is edited."""
+        return ls.decoders.Pose(
+            "axis_angle",
+            body=HAND,
+            held=ls.FromContext("held"),
+            delta=True,
+            scale=METRES_PER_UNIT,
+            gain=self.gain,
+            lag=self.lag,
+            rotation_scale=_TURN_GAIN * RADIANS_PER_UNIT,
+            max_turn=0.0,
+            limits=(-1, 1),
+        )
 
 
 def encode(state: State) -> Tensor:

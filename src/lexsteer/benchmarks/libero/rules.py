@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 import lexsteer as ls
@@ -19,14 +20,14 @@ _ROOM = 0.01  # left at the places that the task cannot do without
 _HELD = 0.01  # of lift
 _FAR = 100.0
 _UP = np.array([0, 0, SAFE_LIFT])
-# Spheres `(x, y, z, radius)` around the Panda's fingers, hand and wrist, from the fingertips.
-_HAND = np.array(
+HAND = np.array(
     [
-        *[(0, y, 0.01, 0.027) for y in (-0.04, 0.04)],
-        *[(0, y, 0.06, 0.042) for y in np.linspace(-0.075, 0.075, 5)],
-        *[(0, 0, z, 0.055) for z in (0.12, 0.18)],
+        *[(0, y, -0.01, 0.027) for y in (-0.04, 0.04)],
+        *[(0, y, -0.06, 0.042) for y in np.linspace(-0.075, 0.075, 5)],
+        *[(0, 0, -z, 0.055) for z in (0.12, 0.18)],
     ]
 )
+"""Spheres around the Panda's fingers, hand and wrist, in the frame at its fingertips."""
 _ITEM_RADIUS = 0.05
 
 
@@ -47,7 +48,7 @@ def place_ball(start: State, rng: np.random.Generator) -> Ball:
         (start.tip, start),
         *[(end + up, holding) for end in (grasp, release) for up in rises],
     ]
-    spheres = np.vstack([_body(state) + np.append(tip, 0) for tip, state in needed])
+    spheres = np.vstack([_pointing_down(state) + np.append(tip, 0) for tip, state in needed])
     while True:
         centre = grasp + rng.uniform(*_SHARES_OF_ROUTE) * (release - grasp)
         centre += rng.uniform(-_JITTER, _JITTER, 3) + np.array([0, 0, np.mean(LIFTS)])
@@ -57,13 +58,16 @@ def place_ball(start: State, rng: np.random.Generator) -> Ball:
             return Ball(centre, radius)
 
 
-def context(state: State, ball: Ball) -> dict[str, Array]:
-    """The steerer's context. The ball is moved and grown once for each sphere of the body."""
-    body = _body(state)
+def context(state: State, ball: Ball) -> dict[str, Array | None]:
+    """The steerer's context."""
+    item = _item(state)
+    item[:, :3] = Rotation.from_quat(state.orientation).inv().apply(item[:, :3])
     return {
         "origin": state.tip,
+        "orientation": state.orientation,
         "motion": state.motion,
-        "keep_out": np.column_stack([ball.centre - body[:, :3], ball.radius + body[:, 3]]),
+        "held": item if is_held(state) else None,
+        "keep_out": np.append(ball.centre, ball.radius)[None],
         "ceiling": np.array(state.tip[2] - state.lift + SAFE_LIFT if is_held(state) else _FAR),
     }
 
@@ -78,15 +82,17 @@ def carried_too_high(path: Tensor, ceiling: Tensor) -> Tensor:
     return (path[..., 2] - ceiling).relu().mean(-1)
 
 
-def _body(state: State) -> Array:
-    """Spheres `(K, 4)` from the tip, around the hand and what it holds; K never changes."""
-    if not is_held(state):
-        return np.vstack([_HAND, _HAND[:3]])
+def _item(state: State) -> Array:
+    """Spheres `(3, 4)` around the upright item, from the tip along the world's axes."""
     half_height = state.item[2] - state.lift
     reach = max(half_height - _ITEM_RADIUS / 2, 0)
     middle = state.item - state.tip
-    item = [(*(middle + np.array([0, 0, z])), _ITEM_RADIUS) for z in (-reach, 0, reach)]
-    return np.vstack([_HAND, item])
+    return np.array([(*(middle + np.array([0, 0, z])), _ITEM_RADIUS) for z in (-reach, 0, reach)])
+
+
+def _pointing_down(state: State) -> Array:
+    """Likewise, those around a hand that points straight down, and around what it holds."""
+    return np.vstack([HAND * (1, -1, -1, 1), *([_item(state)] if is_held(state) else [])])
 
 
 OBJECTIVES = (

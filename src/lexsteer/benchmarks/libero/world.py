@@ -32,6 +32,7 @@ class State(NamedTuple):
     item: Array  # (3,), the middle of what is to be moved
     lift: float  # of the item above where it stood
     basket: Array  # (3,)
+    orientation: Array  # (4,), of the hand, as a quaternion
 
 
 class LiberoWorld(gymnasium.Env[State, Array]):
@@ -102,4 +103,5 @@ class LiberoWorld(gymnasium.Env[State, Array]):
             item=item,
             lift=float(item[2]) - self._resting_height,
             basket=self._place_of(1),
+            orientation=hand.as_quat(),
         )

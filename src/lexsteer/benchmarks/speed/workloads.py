@@ -171,7 +171,7 @@ def arm(scenes: int, generator: torch.Generator, device: torch.device) -> Worklo
     steerer = ls.Steerer(objectives, max_step=0.03, decoder=seven_joints(), iterations=ITERATIONS)
     return _beside_the_papers_textbook(
         f"{CANDIDATES} candidates, {_ARM_ROWS} rows, 7 joints, 56 spheres swept past {_BOXES} "
-        "boxes, above smoothness",
+        "boxes and each other, above smoothness",
         lambda scene: steerer.steer(
             actions[scene], context={"boxes": boxes[scene], "state": start}
         ),
