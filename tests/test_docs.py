@@ -1,4 +1,5 @@
 import re
+import runpy
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -20,6 +21,7 @@ GIVEN = {
         "depths": [0],
     },
     "docs/arms.md": {"urdf": ROOT / "examples/arm/arm.urdf"},
+    "docs/bodies.md": {"urdf": ROOT / "examples/arm/arm.urdf"},
     "docs/serving.md": {"client": SimpleNamespace(infer=lambda _: {"actions": np.ones((10, 7))})},
 }
 
@@ -66,3 +68,11 @@ def test_the_source_files_that_a_page_names_exist(page):
     paths = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / page).read_text("utf-8"))
     source = ROOT / "src/lexsteer"
     assert [path for path in paths if not (source / path).exists()] == ["src/lexsteer/"]
+
+
+def test_the_so101_example_mends_a_sweep_through_its_box(robots, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["so101.py", str(robots / "SO101/so101_new_calib.urdf")])
+    runpy.run_path(str(ROOT / "examples/so101.py"))
+    assert re.search(r"clear +0\.0\d+ .* met", capsys.readouterr().out)
+    assert (tmp_path / "so101.png").exists()

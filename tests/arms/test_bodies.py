@@ -20,7 +20,8 @@ def one_link(folder, collision, finger=""):
     path = folder / "robot.urdf"
     path.write_text(
         f'<robot name="r"><link name="base"/><link name="arm">{collision}</link>{finger}'
-        '<joint name="turn" type="continuous"><parent link="base"/><child link="arm"/></joint></robot>'
+        '<joint name="turn" type="continuous"><parent link="base"/><child link="arm"/></joint>'
+        "</robot>"
     )
     return {"urdf": path, "joints": ["turn"], "tip": "arm"}
 
@@ -172,8 +173,9 @@ def test_geometry_that_is_in_doubt_is_refused(collision, message, tmp_path):
 def test_a_finger_that_no_channel_drives_is_covered_wherever_it_could_be(kind, tmp_path):
     def robot(upper):
         finger = (
-            '<link name="finger"><collision><origin xyz="0.05 0 0"/><geometry><sphere radius="0.01"/>'
-            f'</geometry></collision></link><joint name="grip" type="{kind}"><parent link="arm"/>'
+            '<link name="finger"><collision><origin xyz="0.05 0 0"/>'
+            '<geometry><sphere radius="0.01"/></geometry></collision></link>'
+            f'<joint name="grip" type="{kind}"><parent link="arm"/>'
             f'<child link="finger"/><axis xyz="0 1 0"/><limit lower="0" upper="{upper}"/></joint>'
         )
         return one_link(tmp_path, "", finger)
@@ -189,12 +191,14 @@ def test_a_finger_that_no_channel_drives_is_covered_wherever_it_could_be(kind, t
 
 def test_curobos_spheres_are_read_from_its_file_or_its_dicts(tmp_path):
     (tmp_path / "spheres.yml").write_text(
-        'collision_spheres:\n  hand:\n    - "center": [0.0, 0.01, 0.04]\n      "radius": 0.02 # 25\n'
+        'collision_spheres:\n  hand:\n    - "center": [0.0, 0.01, 0.04]\n'
+        '      "radius": 0.02 # 25\n'
         '    - {"center": [0, 0, 0], "radius": -10.0}\n'
         '  attached_object:\n    - {"center": [0, 0, 0], "radius": -10.0}\n'
     )
     (tmp_path / "rules.yaml").write_text(
-        f"decoder: {{type: kinematics, urdf: {URDF}, joints: {JOINTS}, tip: tip, spheres: spheres.yml}}\n"
+        f"decoder: {{type: kinematics, urdf: {URDF}, joints: {JOINTS}, tip: tip, "
+        "spheres: spheres.yml}\n"
         "objectives: [{name: smooth, cost: smoothness}]"
     )
     dicts = {"hand": [{"center": [0, 0.01, 0.04], "radius": 0.02}]}

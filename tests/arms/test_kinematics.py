@@ -161,7 +161,7 @@ def test_joint_speed_counts_the_step_from_the_present_state():
         ({"joints": ["pan", "elbo"]}, "'pan', 'lift', 'elbow'.*Did you mean 'elbow'"),
         ({"joints": ["pan", "pan"]}, "twice"),
         ({"joints": "pan"}, "list of joints"),
-        ({"joints": JOINTS[:4]}, r"\['gripper', 'roll'\] move the tip or a sphere"),
+        ({"joints": JOINTS[:4]}, r"\['gripper', 'roll'\] move the tip or the body"),
         ({"tip": "hnd"}, "'base', 'shoulder'.*Did you mean 'hand'"),
         ({"tip": "base"}, "No free joint"),
         ({"spheres": {"finger": [[0, 0, 0, 1]]}}, "A link in spheres must be one of 'base'"),

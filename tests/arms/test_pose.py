@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from arms.test_whole_arm import NEVER
+from arms.test_kinematics import HOME, arm, sweeps
+from arms.test_whole_arm import NEVER, STATE
 from scipy.spatial.transform import Rotation, Slerp
 
 import lexsteer as ls
+from lexsteer.adapters.queued import QueuedChunk
+from lexsteer.adapters.under_way import PlanUnderWay
 from lexsteer.decoders import Pose
 
 NOTATIONS = {
@@ -175,3 +178,31 @@ def test_bad_poses_are_refused(options, context, message):
 
     with pytest.raises(ls.InputError, match=message):
         steer()
+
+
+@pytest.mark.parametrize("kind", ["world", "hand", "joints", "waypoints"])
+def test_rows_that_count_from_an_earlier_pose_are_followed_and_checked_from_that_pose(kind):
+    places, turns = random_way(np.random.default_rng(3), 8, 0.1)
+    earlier, later = HERE, {"origin": places[3], "orientation": turns[3].as_quat()}
+    if kind == "joints":
+        decoder, actions = arm(relative=True), (sweeps(1, 8)[0] - HOME).numpy()
+        earlier, later = {"state": STATE}, {"state": STATE + actions[2]}
+    elif kind == "waypoints":
+        decoder, actions = ls.decoders.Absolute(2, offset=0.1, frame="robot"), places[1:] - ORIGIN
+        earlier = {"origin": ORIGIN, "heading": 0.3}
+        later = {"origin": decoder(actions, **earlier)[2], "heading": 1.0}
+    else:
+        decoder = Pose("quat_xyzw", body=BODY, relative=True, frame=kind)
+        actions = written(places, turns, "quat_xyzw", relative=True, frame=kind)
+    wall = ls.costs.Clearance(spheres=ls.FromContext("ball"), radius=0.001)
+    steerer = ls.Steerer([ls.Objective("ball", wall, hard=True)], decoder=decoder)
+    far = {"ball": [[9, 9, 9, 0.01]]}
+    decision = steerer.steer(actions[None], context=earlier | far)
+
+    running = PlanUnderWay(decoder, decision, earlier).next_rows(later, 2)[0]
+    on = "spheres" if kind != "waypoints" else ...
+    expected = decoder(actions, **earlier)[on][3:5]
+    torch.testing.assert_close(decoder(running, **later)[on], expected)
+    queued = QueuedChunk(decision, earlier | far, None, 8, decoder.anchors)
+    assert queued.misses(steerer, later | {"ball": [[*decision.paths[0, 3], 0.002]]}, 3)
+    assert not queued.misses(steerer, later | far, 3)

@@ -168,7 +168,7 @@ def test_contacts_are_allowed_by_link_and_obstacle(panda):
     every = [(a, b) for a in panda.fit.spheres for b in panda.fit.spheres]
     assert cost(every, [[9, 9, 9, 1]], folding()) < 0 < cost(None, [[9, 9, 9, 1]], folding())
     for allow, message in (
-        ([("hand", "cup")], "'panda_hand'"),
+        ([("panda_hnd", "cup")], "'panda_hand'"),
         ([("panda_hand", "cups")], "'cup'"),
     ):
         with pytest.raises(ls.InputError, match=f"Did you mean {message}"):

@@ -122,7 +122,7 @@ def test_chained_mimics_follow_the_final_leader(read):
     third = joint("c", "l2", "l3", '<mimic joint="b" multiplier="5" offset="7"/>')
     second = joint("b", "arm", "l2", '<mimic joint="elbow" multiplier="2" offset="3"/>')
     joints = read(document(third + second + ELBOW)).joints
-    assert [part[-3:] for part in joints.values()] == [
+    assert [(part.leader, part.multiplier, part.offset) for part in joints.values()] == [
         (None, 1, 0),
         ("elbow", 2, 3),
         ("elbow", 10, 22),

@@ -133,7 +133,9 @@ class SteeredClient(Adapter, StandIn):
         if self.action_horizon is None:
             return reply
         rows = min(self.action_horizon, len(decision.action))
-        self._queue = _Queue(QueuedChunk(decision, context, previous, rows), reply)
+        self._queue = _Queue(
+            QueuedChunk(decision, context, previous, rows, self.steerer.decoder.anchors), reply
+        )
         return self._queue.pop()
 
     def _checked_options(self) -> tuple[dict[str, tuple[str, list[int] | None]], set[str]]:

@@ -1,7 +1,7 @@
 """Checking the rest of a chunk again, while its first rows are executed and the world changes."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -20,7 +20,7 @@ from lexsteer.core.errors import CostError, InputError
 from lexsteer.core.objective import Objective
 from lexsteer.steerer import Steerer
 
-_POSE = ("origin", "heading")
+_POSE = ("origin", "heading", "orientation", "state")
 _ROUNDING = 1e-4  # By this share, a miss that was accepted may seem to grow.
 
 
@@ -36,10 +36,16 @@ class QueuedChunk:
         context: The one that it was made in, without the adapter's "previous_path".
         previous: That path, `(T', D)` or `(B, T', D)`, or None.
         rows: How many of the action's first rows are executed; the others look ahead.
+        anchors: The decoder's.
     """
 
     def __init__(
-        self, decision: Decision[Any], context: Mapping[str, Any], previous: Any, rows: int
+        self,
+        decision: Decision[Any],
+        context: Mapping[str, Any],
+        previous: Any,
+        rows: int,
+        anchors: Sequence[str],
     ) -> None:
         self.decision, self.rows = decision, rows
         self._context, self._previous = context, previous
@@ -47,7 +53,10 @@ class QueuedChunk:
         self._leaves = [
             leaf.clone() if isinstance(leaf, Tensor) else leaf for leaf in _leaves(context)
         ]
-        self._pose = copy.deepcopy({key: context[key] for key in _POSE if key in context})
+        self._pose = copy.deepcopy(
+            {key: context[key] for key in (*_POSE, *anchors) if key in context}
+        )
+        self._is_anchored = any(key in context for key in anchors)
         self._path = to_numpy(chosen(decision, decision.paths))
         self._row_axis = 0 if decision.robots is None else 1
         self._waypoints = self._path.shape[self._row_axis]
@@ -67,7 +76,7 @@ class QueuedChunk:
             # It still describes the chunk's start. Maps inside the costs may have changed.
             executed = 0
         scored = self._score_rest(steerer, context, executed)
-        if executed and self._is_in_an_old_frame(steerer, context, scored):
+        if executed and (self._is_anchored or self._is_in_an_old_frame(steerer, context, scored)):
             executed = 0
             scored = self._score_rest(steerer, {**context, **self._pose}, executed)
         costs = to_numpy(scored.costs)[..., 0, :]

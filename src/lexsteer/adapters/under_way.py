@@ -9,7 +9,7 @@ from lexsteer.adapters.base import chosen
 from lexsteer.core.arrays import Floats, read_floats, to_numpy
 from lexsteer.core.context import Context
 from lexsteer.core.decision import Decision
-from lexsteer.core.decoder import Decoder, Request
+from lexsteer.core.decoder import Decoder, Decoding, Request
 
 
 class PlanUnderWay:
@@ -21,7 +21,8 @@ class PlanUnderWay:
         self._decoder, self._robots = decoder, decision.robots
         action, self._kind = read_floats(decision.action, "action")
         self._action = action.reshape(-1, *action.shape[-2:])
-        self._start, self._first_row = self._place(context)
+        self._planned = self._decoded(context)
+        self._start = _place_in(self._planned)
         waypoints = decision.paths.shape[1 if decision.robots is None else 2]
         path = to_numpy(chosen(decision, decision.paths))
         self._path = path.reshape(len(self._action), waypoints, -1)
@@ -31,7 +32,7 @@ class PlanUnderWay:
 
         None if a robot's place is unknown, or if it has not set out along the path.
         """
-        place = self._place(context)[0]
+        place = _place_in(now := self._decoded(context))
         if place is None or self._start is None:
             return None
         gaps = np.linalg.norm(self._path - place[:, None], axis=-1)
@@ -40,15 +41,21 @@ class PlanUnderWay:
         has_set_out = gaps.min(axis=1) < np.linalg.norm(place - self._start, axis=-1)
         if not (has_set_out | is_still).all():
             return None
-        following = self._first_row + 1 + gaps.argmin(axis=1)
+        following = now.rows.start + 1 + gaps.argmin(axis=1)
         rows = following[:, None] + np.arange(min(count, self._action.shape[1] - following.max()))
-        return np.take_along_axis(self._action, rows[..., None], axis=1)
+        action = self._action.copy()
+        action[:, now.rows.start : now.rows.stop, now.channels] = now.restated(self._planned)
+        return np.take_along_axis(action, rows[..., None], axis=1)
 
-    def _place(self, context: Mapping[str, Any]) -> tuple[Floats | None, int]:
-        """Where the decoder puts each robot `(B or 1, D)`, and the first row that it reads."""
+    def _decoded(self, context: Mapping[str, Any]) -> Decoding:
         entries = Context(context, self._robots)
-        request = Request(self._action, entries, ("path",), device=self._kind.device)
+        request = Request(self._action, entries, ("path",), device=self._kind.device, is_new=False)
         decoding = self._decoder.bind(request)
         decoding.decode(np.arange(len(self._action)))
-        path = decoding.outputs["path"]
-        return path.values[:, 0] if path.knows_present else None, decoding.rows.start
+        return decoding
+
+
+def _place_in(decoding: Decoding) -> Floats | None:
+    """Where the decoder puts each robot `(B or 1, D)`, if it knows."""
+    path = decoding.outputs["path"]
+    return path.values[:, 0] if path.knows_present else None

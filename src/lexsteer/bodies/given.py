@@ -29,7 +29,7 @@ def spheres_by_link(spheres: object, links: Collection[str]) -> dict[str, Floats
 
 
 def sphere_rows(given: object, label: str) -> Floats:
-    """`(K, 4)`, from rows or dicts. As in cuRobo, a dict with a radius below zero is switched off."""
+    """`(K, 4)`, from rows or dicts. As in cuRobo, a radius below zero switches a dict off."""
     listed = [given] if isinstance(given, Mapping) else given
     if isinstance(listed, list | tuple) and listed and all(isinstance(s, Mapping) for s in listed):
         rows = [Spheres().row_of(shape, f"{label}[{k}]", 3) for k, shape in enumerate(listed)]

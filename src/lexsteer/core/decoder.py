@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from typing_extensions import Self
 
 from lexsteer.core.arrays import Array, Flags, Floats, Indices, Numbers, Records, to_numpy
 from lexsteer.core.bridge import Pullback, through_kernel
-from lexsteer.core.context import Argument, Context, Part
+from lexsteer.core.context import Argument, Context, FromContext, Part
 from lexsteer.core.errors import InputError
 from lexsteer.core.kernels import lean_kernel
 
@@ -119,6 +120,13 @@ class Decoding(ABC):
     def project(self, live: Indices, actions: Floats) -> None:  # noqa: B027
         """Bring `actions` `(M, T', A')` within any limits that `bounds` cannot express."""
 
+    def restated(self, earlier: Self) -> Floats:
+        """The `earlier` call's actions, one for each robot, as they read in this call's context.
+
+        They differ if rows are relative to the robot's pose. `earlier` has been decoded.
+        """
+        return earlier.actions
+
     def pin_end(self) -> None:  # noqa: B027
         """Let `project` keep the end where it was last decoded, if keeping the sums does not."""
 
@@ -142,6 +150,7 @@ class Decoder(Part, ABC):
     single = ("rate", "speed", "look_ahead", "heading")
     positive = ("rate", "speed")
     non_negative = ("look_ahead",)
+    _anchoring: tuple[str, ...] = ()  # the arguments behind `anchors`
 
     def __init__(
         self,
@@ -164,6 +173,12 @@ class Decoder(Part, ABC):
     @abstractmethod
     def bind(self, request: Request) -> Decoding:
         """Check the request, and set to work on it."""
+
+    @property
+    def anchors(self) -> list[str]:
+        """The context entries with the pose that all rows of a chunk count from, if they do."""
+        sources = (self.sources.get(name) for name in self._anchoring)
+        return [source.key for source in sources if isinstance(source, FromContext)]
 
     @property
     def output_names(self) -> tuple[str, ...]:

@@ -65,6 +65,7 @@ def _response(edit: Subspace) -> Floats:
     rows = np.arange(edit.pieces[0], edit.pieces[-1])
     controls = np.searchsorted(edit.pieces, rows, side="right")[:, None] - 1 + np.arange(4)
     pulls = np.bincount(controls.ravel(), edit.basis[rows].ravel())
-    response = edit.free.copy()
+    response: Floats = edit.free.copy()
     response[rows] += (edit.basis[rows] * pulls[controls]).sum(axis=1)
-    return response / (response.sum() or np.inf)
+    response /= response.sum() or np.inf
+    return response

@@ -75,8 +75,8 @@ def _distance_on(
 ) -> tuple[float, float]:
     intrusion(
         points, times, 0.0, gradient[:0], settings, spheres, links, starts_inside, last_worst,
-        tracks, spans, meetings, probe, depths, ways, parts, cells, frame, cubes, corners, joints, levers,
-        values, bends, None, None, None,
+        tracks, spans, meetings, probe, depths, ways, parts, cells, frame, cubes, corners, joints,
+        levers, values, bends, None, None, None,
     )  # fmt: skip
     track, rows = tracks[0], tracks[-1]
     total, wants_own_gradient = 0.0, target == np.inf

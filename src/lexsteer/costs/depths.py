@@ -71,7 +71,7 @@ def measure_depth(
         enough, samples = meeting["enough"] + spare, settings["samples"] if parts == 1 else 1
         gap, along = contact_with(obstacle, cells, frame, cubes, corners, probe, enough, samples)
         if parts == 1:
-            # No place is deeper in a box than its middle, which settles the many ties in a thin one.
+            # No place in a box is deeper than its middle. That settles the ties in a thin one.
             deepest = obstacle["half_thickness"] if obstacle["code"] == BOX else np.inf
             meeting["most"] = radius + min(bulge - gap, deepest)
         if stretch == 0 and part == 0 and along == 0 and settings["has_lead_in"]:

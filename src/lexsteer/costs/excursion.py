@@ -65,22 +65,20 @@ def excursion(
     """
     worst, allowed, rows, stretches = -np.inf, settings["target"], tracks[-1], to_mend.shape[1]
     head, tail = rows[-2], rows[-1]
+    laying = (points, times, settings, spheres, spans, tracks)
     forget(to_mend, spans)
     for link in range(len(links)):
         root = node = links[link, 0]
         if spheres[root]["is_still"]:
             continue
         leaving, at_start = way_out(
-            points, times, settings, spheres, tracks, spans, probe, parts, cells, frame, cubes,
-            corners, root, settings["margin"], 1.0,
-        )  # fmt: skip
+            laying, probe, parts, cells, frame, cubes, corners, root, settings["margin"], 1.0
+        )
         starts_inside[0] = max(starts_inside[0], at_start - allowed if leaving else 0.0)
         spans[root]["begin"], spans[root]["end"] = 0, stretches
         while node < root + spheres[root]["size"]:
             sphere, span, track = spheres[node], spans[node], tracks[node]
-            lay_track(
-                points, times, settings, spheres, spans, tracks, node, span["begin"], span["end"]
-            )
+            lay_track(laying, node, span["begin"], span["end"])
             radius, near_begin, near_end = sphere["radius"] + settings["margin"], stretches, 0
             for stretch in range(span["begin"], span["end"] if sphere["radius"] >= 0 else 0):
                 first, last, row = track[stretch], track[stretch + 1], rows[stretch + 1]["row"]

@@ -70,11 +70,12 @@ def intrusion(
     takes_detours, waiting = target < np.inf and len(gradient) > 0, 0
     duration, likeliest = max(times[-1], settings["stands_until"]), last_worst[LINK]
     has_joints = bool(joints is not None)
+    laying = (points, times, settings, spheres, spans, tracks)
     forget(to_mend, spans)
     # The sooner the worst is known, the more can be passed over. It is near the last trial's.
     if last_worst[AGAINST] >= 0 and starts_inside[0] == 0:
         node, number, after = last_worst[NODE], last_worst[AGAINST], last_worst[STRETCH] + 1
-        lay_track(points, times, settings, spheres, spans, tracks, node, after, after)
+        lay_track(laying, node, after, after)
         end, own = tracks[node, after], obstacles[number : number + 1]
         gap = nearest_obstacle(own, cells, frame, cubes, corners, end, probe)[0]
         worst = spheres[node]["radius"] + settings["margin"] - gap - 1e-9
@@ -82,18 +83,13 @@ def intrusion(
     for turn in range(len(links)):
         link = (likeliest - turn + len(links)) % len(links)
         root, body_end, leaving, at_start = links[link, 0], 0, 0, 0.0
-        lay_track(points, times, settings, spheres, spans, tracks, root, 0, stretches)
+        lay_track(laying, root, 0, stretches)
         widest, is_tree = bulge_to(0, root, levers, bends), spheres[root]["size"] > 1
         for number in range(len(obstacles)):
             obstacle = obstacles[number]
             thickening = settings["least_depth"] - obstacle["half_thickness"]
             margin = max(settings["margin"], thickening - spheres[root]["least"])
-            reach = (
-                spheres[root]["radius"]
-                + margin
-                - min(least_to_guide(allowed, worst, is_tree), worst)
-                + widest
-            )
+            reach = spheres[root]["radius"] + margin + widest - _bar(allowed, worst, is_tree)
             is_skipped = (
                 obstacle["code"] == ABSENT
                 or _is_beyond(obstacle, spans[root], duration, reach)
@@ -105,9 +101,17 @@ def intrusion(
                 # A robot that starts inside is on its way out for the first `leaving` stretches.
                 body_end = number + 1 + obstacle["others"]
                 leaving, at_start = way_out(
-                    points, times, settings, spheres, tracks, spans, probe,
-                    obstacles[number:body_end], cells, frame, cubes, corners, root, margin, -1.0,
-                )  # fmt: skip
+                    laying,
+                    probe,
+                    obstacles[number:body_end],
+                    cells,
+                    frame,
+                    cubes,
+                    corners,
+                    root,
+                    margin,
+                    -1.0,
+                )
                 starts_inside[0] = max(starts_inside[0], at_start - allowed if leaving else 0.0)
             slack, horizon = widest, np.inf
             if cells is not None:  # noqa: SIM102 (Numba leaves out a branch that tests for None alone.)
@@ -117,34 +121,15 @@ def intrusion(
             node, spans[root]["begin"], spans[root]["end"] = root, 0, 0 if is_skipped else stretches
             while node < root + spheres[root]["size"]:
                 sphere, span, track = spheres[node], spans[node], tracks[node]
-                lay_track(
-                    points,
-                    times,
-                    settings,
-                    spheres,
-                    spans,
-                    tracks,
-                    node,
-                    span["begin"],
-                    span["end"],
-                )
+                lay_track(laying, node, span["begin"], span["end"])
                 radius, near_begin, near_end = sphere["radius"] + margin, stretches, 0
                 following, stop = span["begin"], span["end"]
-                if _is_beyond(
-                    obstacle,
-                    span,
-                    duration,
-                    radius - min(least_to_guide(allowed, worst, is_tree), worst) + widest,
-                ):
+                reach = radius + widest - _bar(allowed, worst, is_tree)
+                if _is_beyond(obstacle, span, duration, reach):
                     following = stop
                 while following < stop:
-                    stretch, enough = (
-                        following,
-                        max(
-                            radius - least_to_guide(target, worst, is_tree),
-                            min(radius - worst, horizon),
-                        ),
-                    )
+                    stretch, enough = following, radius - least_to_guide(target, worst, is_tree)
+                    enough = max(enough, min(radius - worst, horizon))
                     first, last, row = track[stretch], track[stretch + 1], rows[stretch + 1]["row"]
                     set_down(obstacle, first, probe)
                     gap = distance_to(obstacle, cells, frame, cubes, corners, probe, True)
@@ -164,30 +149,27 @@ def intrusion(
                         near_begin, near_end = min(near_begin, stretch), following
                         continue
                     # Of a link's many spheres, only the deepest guides it.
-                    most = (
-                        radius - gap + slack + _closing(obstacle, last) - _closing(obstacle, first)
-                    )
-                    if is_tree and most <= min(worst, to_mend[link, stretch]):
+                    step = _closing(obstacle, last) - _closing(obstacle, first)
+                    if is_tree and radius - gap + slack + step <= min(
+                        worst, to_mend[link, stretch]
+                    ):
                         continue
 
-                    meeting, bulge = (
-                        meetings[waiting],
-                        bulge_to(row, node, levers, bends) if row else 0.0,
-                    )
+                    bulge = bulge_to(row, node, levers, bends) if row else 0.0
+                    meeting, can_wait = meetings[waiting], has_joints and stretch >= leaving
                     meeting["link"], meeting["node"], meeting["stretch"] = link, node, stretch
                     meeting["obstacle"], meeting["is_leaving"] = number, stretch < leaving
                     meeting["radius"], meeting["bulge"] = radius, bulge
                     meeting["enough"], meeting["at_start"] = enough, at_start
                     for attempt in range(2):
-                        follows_arc = attempt > 0 or bulge <= PRECISION or not has_joints
+                        follows_arc = attempt > 0 or bulge <= PRECISION or not can_wait
                         worst = measure_depth(
-                            meeting, follows_arc, worst, takes_detours, settings, sphere, first, last,
-                            rows, probe, last_worst, to_mend, ways[link, stretch], obstacle, cells,
-                            frame, cubes, corners, joints, values,
+                            meeting, follows_arc, worst, takes_detours, settings, sphere, first,
+                            last, rows, probe, last_worst, to_mend, ways[link, stretch], obstacle,
+                            cells, frame, cubes, corners, joints, values,
                         )  # fmt: skip
-                        if follows_arc or meeting["most"] <= (
-                            worst if len(gradient) else min(worst, target)
-                        ):
+                        least = worst if len(gradient) else min(worst, target)
+                        if follows_arc or meeting["most"] <= least:
                             break
                         # Only an arc that could be the worst is worth following closely. Which
                         # those are is known best at the end.
@@ -212,8 +194,8 @@ def intrusion(
 
     if pairs is not None:
         worst = self_overlap(
-            points, times, target, settings, spheres, links, starts_inside, last_worst, tracks,
-            spans, to_mend, ways, joints, levers, values, bends, pairs, stack, overlaps, worst,
+            laying, target, links, starts_inside, last_worst, to_mend, ways, joints, levers, values,
+            bends, pairs, stack, overlaps, worst,
         )  # fmt: skip
     if not len(gradient):
         return worst, worst
@@ -221,6 +203,12 @@ def intrusion(
     if settings["pace"] > 0:
         spread_delays(to_mend[0], ways[0], rows, tracks[0], settings["pace"], gradient)
     return worst, guide
+
+
+@inline
+def _bar(target: float, worst: float, is_tree: bool) -> float:
+    """The depth below which a sphere neither guides nor is the worst."""
+    return min(least_to_guide(target, worst, is_tree), worst)
 
 
 @inline
@@ -233,13 +221,8 @@ def _closing(obstacle: Record, end: Record) -> float:
 @inline
 def _is_beyond(obstacle: Record, span: Record, duration: float, enough: float) -> bool:
     """Whether the obstacle stays further than `enough` from all between a track's corners."""
-    low, high, first, last, squared = (
-        obstacle["low"],
-        obstacle["high"],
-        span["low"],
-        span["high"],
-        0.0,
-    )
+    low, high, first, last = obstacle["low"], obstacle["high"], span["low"], span["high"]
+    squared = 0.0
     for axis in range(len(low)):
         squared += max(low[axis] - last[axis], first[axis] - high[axis], 0.0) ** 2
     return bool(squared > max(enough + obstacle["speed"] * duration, 0.0) ** 2)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lexsteer.core.arrays import Floats, Record, Records
+from lexsteer.core.arrays import Record, Records
 from lexsteer.core.kernels import inline, inner
-from lexsteer.costs.tracks import lay_track
+from lexsteer.costs.tracks import Laying, lay_track
 from lexsteer.geometry.grids import SLACK, Cells
 from lexsteer.geometry.obstacles import FAR, contact_with, distance_to, turn_back, turn_to
 from lexsteer.geometry.shape import ABSENT, clear
@@ -84,12 +84,7 @@ def find_normal(
 
 @inner
 def way_out(
-    points: Floats,
-    times: Floats,
-    settings: Record,
-    spheres: Records,
-    tracks: Records,
-    spans: Records,
+    laying: Laying,
     probe: Record,
     obstacles: Records,
     cells: Cells | None,
@@ -104,12 +99,13 @@ def way_out(
 
     A sphere's shortfall is its radius plus `margin`, plus `sense` times its distance.
     """
+    _, _, settings, spheres, _, tracks = laying
     at_start, stretches = 0.0, tracks.shape[1] - 3 if settings["excuses_start"] else 0
     for stretch in range(stretches):
         node, worst = root, settings["target"]
         while node < root + spheres[root]["size"]:
             sphere, track = spheres[node], tracks[node]
-            lay_track(points, times, settings, spheres, spans, tracks, node, stretch, stretch)
+            lay_track(laying, node, stretch, stretch)
             gap = nearest_obstacle(obstacles, cells, frame, cubes, corners, track[stretch], probe)[
                 0
             ]

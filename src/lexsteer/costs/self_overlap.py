@@ -15,6 +15,7 @@ from lexsteer.costs.tracks import (
     ITSELF,
     MOST_PARTS,
     PRECISION,
+    Laying,
     Tracks,
     lay_track,
     least_to_guide,
@@ -46,16 +47,11 @@ class Pairs(NamedTuple):
 
 @inner
 def self_overlap(
-    points: Floats,
-    times: Floats,
+    laying: Laying,
     target: float,
-    settings: Record,
-    spheres: Records,
     links: Indices,
     starts_inside: Floats,
     last_worst: Indices,
-    tracks: Records,
-    spans: Records,
     to_mend: Floats,
     ways: Records,
     joints: Records | None,
@@ -72,15 +68,25 @@ def self_overlap(
     Some links are always near each other, and would hide the gap to the scene. So the gaps between
     links count only where there is no scene.
     """
+    settings = laying[2]
     margin, allowed, has_scene = max(settings["least_depth"], 0.0), settings["target"], worst > -FAR
     for pair in pairs:
         floor = 0.0 if has_scene else min(min(allowed, target, worst) - margin, 0.0)
         if worst > allowed:
             floor = max(floor, least_to_guide(allowed, worst, True) - margin)
         is_found, at_start = _find_overlaps(
-            points, times, settings, spheres, links, tracks, spans, joints, levers, values, bends,
-            pair, stack, overlaps, floor, worst - margin,
-        )  # fmt: skip
+            laying,
+            links,
+            joints,
+            levers,
+            values,
+            bends,
+            pair,
+            stack,
+            overlaps,
+            floor,
+            worst - margin,
+        )
         is_leaving = settings["excuses_start"] != 0 and at_start + margin > allowed
         if is_leaving:
             starts_inside[0] = max(starts_inside[0], at_start + margin - allowed)
@@ -105,13 +111,8 @@ def self_overlap(
 
 @inline
 def _find_overlaps(
-    points: Floats,
-    times: Floats,
-    settings: Record,
-    spheres: Records,
+    laying: Laying,
     links: Indices,
-    tracks: Records,
-    spans: Records,
     joints: Records | None,
     levers: Any,
     values: Any,
@@ -126,12 +127,9 @@ def _find_overlaps(
 
     An arc that cannot be deeper than what is `certain` is not followed closely.
     """
-    a, b, rows, ancestor = (
-        links[pair["second"], 0],
-        links[pair["first"], 0],
-        tracks[-1],
-        pair["ancestor"],
-    )
+    _, _, _, spheres, _, tracks = laying
+    a, b = links[pair["second"], 0], links[pair["first"], 0]
+    rows, ancestor = tracks[-1], pair["ancestor"]
     widest = bulge_to(0, a, levers, bends) + bulge_to(0, b, levers, bends)
     shared, apart = _bends_of(0, a, b, ancestor, levers, bends)
     stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = a, b, 0, len(overlaps)
@@ -140,7 +138,7 @@ def _find_overlaps(
         depth -= 1
         a, b, following, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3]
         for node in (a, b):
-            lay_track(points, times, settings, spheres, spans, tracks, node, following, stop)
+            lay_track(laying, node, following, stop)
         radii, own, other = spheres[a]["radius"] + spheres[b]["radius"], tracks[a], tracks[b]
         are_leaves, near_begin, near_end = spheres[a]["size"] + spheres[b]["size"] == 2, stop, 0
         while following < stop:
@@ -150,16 +148,13 @@ def _find_overlaps(
             along, away = nearest_to_zero(start, minus(end, start))
             distance, driven = math.sqrt(dot(away, away)), _driven(own, other, following)
             longest = distance + widest + driven - _driven(own, other, stretch)
-            if radii - distance + apart + shared * longest <= floor:
+            roughly = radii - distance + apart + shared * longest
+            if roughly <= floor:
                 spare = driven + distance - widest - radii + floor
                 while following < stop and _driven(own, other, following + 1) <= spare:
                     following += 1
                 continue
-            if (
-                is_found
-                and stretch
-                and radii - distance + apart + shared * longest <= overlaps[stretch]["depth"]
-            ):
+            if is_found and stretch and roughly <= overlaps[stretch]["depth"]:
                 continue
             if not are_leaves:
                 near_begin, near_end = min(near_begin, stretch), following

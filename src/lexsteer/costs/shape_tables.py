@@ -49,7 +49,8 @@ class ShapeTable:
         self._listed = deepcopy(self._as_list(given[kind.name]))
         if self._listed is not None:
             del given[kind.name]
-        self._numbers, self._constant = _Numbers(**given), np.zeros(0)
+        self._numbers = _Numbers(**given)
+        self._constant: Floats = np.zeros(0)
         values = [*given.values(), *(v for shape in self._listed or () for v in shape.values())]
         self.entries = [value.key for value in values if isinstance(value, FromContext)]
 
@@ -132,13 +133,12 @@ class ShapeTable:
         name = companions(self.kind)[0]
         if (mask := self._numbers.read(name, context, owner)) is None:
             return None
-        refuse_non_finite(mask, f"{owner}: {name}")
         if mask.shape[1:] != (count,):
             raise InputError(
                 f"{owner}: {name} must have one flag for each of the {count} {self.kind.name}, "
                 f"but has shape {mask.shape[1:]}."
             )
-        return mask != 0
+        return np.not_equal(mask, 0)
 
     def _velocities(
         self, count: int, counts: Flags | None, context: Context, owner: str, dimensions: int | None
@@ -163,6 +163,8 @@ class ShapeTable:
 class _Numbers(Part):
     def check(self, name: str, values: Floats, label: str) -> None:
         """Rows that are masked out may hold anything, so tables are checked with their masks."""
+        if name.endswith("_mask"):
+            super().check(name, values, label)
 
 
 def _length_of(polygon: Any) -> int | None:

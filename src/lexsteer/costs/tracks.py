@@ -7,7 +7,7 @@ trees, one for each of L links; a plain path is one link with one sphere.
 
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,9 @@ PRECISION = 2.5e-4
 """An arc is cut into parts until none can bulge further than this. That much is added."""
 MOST_PARTS = 1024
 
+Laying: TypeAlias = tuple[Floats, Floats, Record, Records, Records, Records]
+"""What tracks are made of: the points and their times, `settings`, `spheres`, `spans`, `tracks`."""
+
 LINK, NODE, STRETCH, AGAINST = range(4)
 """The columns of `last_worst`. The last is an obstacle's number, or `ITSELF` minus a node's."""
 NOTHING, ITSELF = -1, -2
@@ -31,9 +34,8 @@ NOTHING, ITSELF = -1, -2
 MEETING = record_type(
     0, "", "radius bulge enough at_start most", "link node stretch obstacle is_leaving"
 )
-"""A sphere, whose arc may `bulge`, near an obstacle. Its cost is at `most` that on the chord plus that.
-
-Distances above `enough` do not matter.
+"""A sphere near an obstacle. Its arc leaves its chord by up to `bulge`, so its cost is at `most`
+the chord's plus that. Distances above `enough` do not matter.
 """
 _MOST_MEETINGS = 128
 _SHALLOW = 0.5  # of the deepest miss
@@ -145,18 +147,9 @@ def forget(to_mend: Floats, spans: Records) -> None:
 
 
 @inline
-def lay_track(
-    points: Floats,
-    times: Floats,
-    settings: Record,
-    spheres: Records,
-    spans: Records,
-    tracks: Records,
-    node: int,
-    first: int,
-    last: int,
-) -> None:
-    """See that the ends `first` to `last` of a sphere's track are filled, and within its corners."""
+def lay_track(laying: Laying, node: int, first: int, last: int) -> None:
+    """Fill the ends `first` to `last` of a sphere's track, unless that has been done."""
+    points, times, settings, spheres, spans, tracks = laying
     span = spans[node]
     if first < span["laid_from"] or last > span["laid_to"]:
         span["laid_from"], span["laid_to"] = (

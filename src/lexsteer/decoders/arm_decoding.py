@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import numpy as np
+from typing_extensions import Self
 
 from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.decoder import OWNER, Decoder, Output, Request
@@ -27,8 +28,9 @@ class ArmDecoding(FramedDecoding):
             raise InputError(f"joints lists {driven.listed} channels, but actions have {channels}.")
         state = decoder.read("state", request.context, OWNER)
         if state is None and (driven.is_change.any() or request.must_hold):
+            needs = "Deltas need" if driven.is_delta.any() else "Relative actions need"
             raise InputError(
-                f"{'Deltas and relative actions need' if driven.is_change.any() else 'Holding needs'} the joints' "
+                f"{needs if driven.is_change.any() else 'Holding needs'} the joints' "
                 'present position. Pass context={"state": joint_positions}.'
             )
         self._rest = Rest(decoder, request.context, channels, driven.channels, request.must_hold)
@@ -114,6 +116,11 @@ class ArmDecoding(FramedDecoding):
             self._longest / model.max_joint_step,
             moves,
         )
+
+    def restated(self, earlier: Self) -> Floats:
+        driven = self._model.driven
+        moved = (self._present - earlier._present) * (driven.is_change & ~driven.is_delta)
+        return np.asarray(earlier.actions - (moved / driven.axes["scale"])[:, None])
 
     def hold(self, chunks: Floats, frozen_rows: int) -> Floats:
         axes = self._model.driven.axes

@@ -122,7 +122,7 @@ class ArmModel:
 
 
 def placed(frames: Floats, spheres: Records) -> Floats:
-    """`(P, K, 4)`: centres and radii of `spheres` `(K,)`, for the joints' `frames` `(P, J, 3, 4)`."""
+    """`(P, K, 4)`: the `spheres` `(K,)` as rows, for the joints' `frames` `(P, J, 3, 4)`."""
     centres = np.empty((1, len(frames), 3 * len(spheres)))
     forward.place_spheres(np.arange(1), frames[None], spheres[None], 1.0, centres)
     radii = np.tile(spheres["radius"][:, None], (len(frames), 1, 1))

@@ -1,7 +1,7 @@
 """Recognising an arm's body in what a user's decoder returns.
 
-A function that calls a `Kinematics` or a `Pose` returns bare centres. Without this, their radii and their arcs
-would be lost, and the whole arm would count as thin lines.
+A function that calls a `Kinematics` or a `Pose` returns bare centres. Without this, their radii and
+their arcs would be lost, and the whole arm would count as thin lines.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from lexsteer.core.arrays import Floats
+from lexsteer.core.arrays import Floats, Records
 from lexsteer.core.decoder import Body, Decoding, Output
 from lexsteer.core.errors import InputError
 from lexsteer.geometry.arm import Arcs
@@ -81,7 +81,9 @@ def moved_body(notes: Notes, name: str, waypoints: Floats) -> Body | None:
 
 def _joined(bodies: list[Body], bends: Floats, *, has_tip: bool) -> Body:
     """Several arms as one body, in which each must keep clear of the others."""
-    trees, levers, roots, pairs, joints = [], [], [], [], 0
+    levers, pairs, joints = [], [], 0
+    trees: list[Records] = []
+    roots: list[int] = []
     links: list[str] = []
     for number, body in enumerate(bodies):
         tree, own, earlier = body.arcs.spheres.copy(), body.pairs.copy(), len(roots)

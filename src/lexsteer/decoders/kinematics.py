@@ -126,6 +126,7 @@ class Kinematics(Decoder):
         self.delta, self.relative = self._some(delta, "delta"), self._some(relative, "relative")
         if both := sorted(set(self.delta) & set(self.relative)):
             raise InputError(f"{both[0]!r} is in both delta and relative. Choose one of them.")
+        self._anchoring = ("state",) if self.relative else ()
         self.max_joint_step = checks.positive(max_joint_step, "max_joint_step")
         units = {
             "scale": scale,
@@ -216,7 +217,7 @@ def _checked_names(names: object, role: str, known: Collection[str]) -> list[str
 
 
 def _checked_tips(tip: object, robot: Robot) -> list[str]:
-    tips = list(tip) if isinstance(tip, list | tuple) and tip else [tip]
+    tips: list[Any] = list(tip) if isinstance(tip, list | tuple) and tip else [tip]
     for name in tips:
         checks.one_of(name, "tip", robot.links)
         if tips.count(name) > 1:

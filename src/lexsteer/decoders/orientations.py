@@ -1,6 +1,7 @@
 """The ways in which policies write an orientation."""
 
 import re
+from typing import Any
 
 import numpy as np
 import scipy
@@ -43,7 +44,7 @@ class Notation:
 
     def __init__(self, name: str, scale: Numbers, offset: Numbers) -> None:
         euler = _EULER.fullmatch(name) if isinstance(name, str) else None
-        self._axes = euler[1] if euler and not re.search(r"(.)\1", euler[1]) else ""
+        self._axes: Any = euler[1] if euler and not re.search(r"(.)\1", euler[1]) else ""
         checks.one_of("euler_xyz" if self._axes else name, "rotation", _KINDS)
         self.name, (self.kind, self.size) = name, _KINDS["euler_xyz" if self._axes else name]
         self.scale, self.offset = self._for_each(scale, "scale"), self._for_each(offset, "offset")
@@ -55,7 +56,7 @@ class Notation:
         record["are_moving"], record["kind"] = self._axes.isupper(), self.kind
 
     def written(self, quaternions: Floats, near: Floats | None = None) -> Floats:
-        """`(N, size)`: the actions for `quaternions` `(N, 4)`, in the form that is `near` others."""
+        """`(N, size)`: the actions for `quaternions` `(N, 4)`, in a form `near` to others."""
         turns = scipy.spatial.transform.Rotation.from_quat(quaternions)
         if self.kind in (ROWS, COLUMNS):
             matrices = turns.as_matrix()

@@ -106,6 +106,7 @@ class Pose(Decoder):
         elif delta and frame == "world":
             position = Deltas(scale, **reading)
         max_turn = checks.non_negative(max_turn, "max_turn")
+        self._anchoring = ("origin", "orientation") if relative else ()
         spheres = sphere_rows([] if body is None else body, "body")
         hand = [_group(HAND, spheres[None])] if len(spheres) else []
         load = Load([] if held is None else [Held(HELD, held, _group)], partial(_outputs, hand))

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
+from typing_extensions import Self
 
 from lexsteer.core.arrays import Floats, Indices
 from lexsteer.core.decoder import OWNER, Decoder, Request
@@ -20,6 +21,7 @@ from lexsteer.geometry.shape import UPRIGHT
 
 _JOINTS = np.zeros(2, JOINT)
 _JOINTS["is_free"][1] = True
+_STILL = (0.0, 0.0, 0.0, *UPRIGHT)
 _PROBE = 1e-6  # of the actions' size
 _LEAST_LENGTH, _MOST_LENGTH = 0.5, 2.0  # of the vectors in an orientation that is finished
 
@@ -60,16 +62,15 @@ class PoseDecoding(FramedDecoding):
             self.bounds = limits[None]
 
         self._poses = np.zeros((count, 1 + len(self.rows), 7))
-        self._poses[:, 0] = (
-            (0, 0, 0, *UPRIGHT) if present is None else present.repeat(count // len(present), 0)
-        )
+        self._poses[:, 0] = _STILL if present is None else present.repeat(count // len(present), 0)
         self._vectors = self._positions.outputs["path"].values
         self._by_vectors, self._by_positions = (
             np.zeros_like(self._vectors),
             np.zeros_like(self._positions.actions),
         )
         modes = np.array([(is_change, model.is_delta, model.is_in_hand)], kernels.MODE)
-        self._notation, self._goals = (model.notation.record, modes), None
+        self._notation = (model.notation.record, modes)
+        self._goals: Floats | None = None
         self._follow(request, _JOINTS, model.load, self._poses, present is not None)
         self._given = self.actions.copy()
         if request.is_final and request.is_new:
@@ -106,7 +107,7 @@ class PoseDecoding(FramedDecoding):
 
     def pin_end(self) -> None:
         if self._model.is_delta:
-            self._goals = self._poses[:, -1].copy()  # type: ignore[assignment]
+            self._goals = self._poses[:, -1].copy()
 
     def project(self, live: Indices, actions: Floats) -> None:
         notation = self._model.notation
@@ -123,14 +124,21 @@ class PoseDecoding(FramedDecoding):
             ) / notation.scale
             actions[edited, :, 3:] = np.where(own == given, actions[edited, :, 3:], scaled)
         if self._goals is not None:
-            self._lead_to_goals(live, edited, actions)
+            self._lead_to_goals(live, edited, self._goals, actions)
         if self.bounds is not None:
             actions.clip(*self.bounds[0], out=actions)
+
+    def restated(self, earlier: Self) -> Floats:
+        actions: Floats = earlier.actions.copy()
+        for row in range(actions.shape[1] if self._model.is_relative else 0):
+            poses = (self._poses[:, 0], earlier._poses[:, 1 + row])
+            actions[:, row] = self._change_between(*poses, actions[:, row])
+        return actions
 
     def hold(self, chunks: Floats, frozen_rows: int) -> Floats:
         model, present = self._model, self._poses[:, 0]
         is_change = model.is_delta or model.is_relative
-        still = np.tile((0.0, 0.0, 0.0, *UPRIGHT), (len(chunks), 1)) if is_change else present
+        still = np.tile(_STILL, (len(chunks), 1)) if is_change else present
         near = None if is_change else chunks[:, self.rows.start, self.channels[3:]]
         values = np.hstack(
             [self._positions.written(still[:, :3]), model.notation.written(still[:, 3:], near)]
@@ -144,27 +152,29 @@ class PoseDecoding(FramedDecoding):
         self._positions.decode(live)
         kernels.place_hand(live, actions, self._vectors, *self._notation, poses)
 
-    def _lead_to_goals(self, live: Indices, turned: Indices, actions: Floats) -> None:
+    def _lead_to_goals(
+        self, live: Indices, turned: Indices, goals: Floats, actions: Floats
+    ) -> None:
         """Turns do not add up as numbers do, so the last row makes up what they leave."""
-        model, poses, rotation = self._model, self._poses.copy(), scipy.spatial.transform.Rotation
-        moved = live[(actions[live] != self._given[live]).any(axis=(1, 2))]
+        moved, poses = (
+            live[(actions[live] != self._given[live]).any(axis=(1, 2))],
+            self._poses.copy(),
+        )
         self._place(moved, actions, poses)
-        moved = moved[np.isfinite(poses[moved, -2]).all(axis=1)]
-        turned, goals = np.intersect1d(turned, moved), np.asarray(self._goals)
-        if len(turned):
-            before, goal = (
-                rotation.from_quat(poses[turned, -2, 3:]),
-                rotation.from_quat(goals[turned, 3:]),
-            )
-            last = before.inv() * goal if model.is_in_hand else goal * before.inv()
-            actions[turned, -1, 3:] = model.notation.written(
-                last.as_quat(), actions[turned, -1, 3:]
-            )
-        if len(moved) and model.is_in_hand:
-            ways = np.zeros((len(actions), 3))
-            back = rotation.from_quat(poses[moved, -2, 3:]).inv()
-            ways[moved] = back.apply(goals[moved, :3] - poses[moved, -2, :3])
-            actions[moved, -1, :3] = self._positions.written(ways)[moved]
+        is_known = np.isfinite(poses[:, -2] + goals).all(axis=1)
+        ends = (np.where(is_known[:, None], each, _STILL) for each in (poses[:, -2], goals))
+        last = self._change_between(next(ends), next(ends), actions[:, -1])
+        actions[turned, -1, 3:] = last[turned, 3:]
+        if self._model.is_in_hand:
+            actions[moved, -1, :3] = last[moved, :3]
+
+    def _change_between(self, anchors: Floats, goals: Floats, near: Floats) -> Floats:
+        """The rows `(M, A')`, written much like those `near`, that lead between poses `(M, 7)`."""
+        rotation, way = scipy.spatial.transform.Rotation, goals[:, :3] - anchors[:, :3]
+        back, goal = rotation.from_quat(anchors[:, 3:]).inv(), rotation.from_quat(goals[:, 3:])
+        way, turn = (back.apply(way), back * goal) if self._model.is_in_hand else (way, goal * back)
+        turns = self._model.notation.written(turn.as_quat(), near[:, 3:])
+        return np.hstack([self._positions.written(way), turns])
 
     def _refuse_implausible(self) -> None:
         notation = self._model.notation

@@ -79,7 +79,7 @@ def pull_back_hand(
     by_vectors: Floats,
     by_actions: Floats,
 ) -> None:
-    """From a `gradient` by the `frames`, those by the vectors and, if it `turns`, by the rotation."""
+    """From a `gradient` by the `frames`, those by the vectors and, if it `turns`, the rotation."""
     mode = modes[0]
     for m in live:
         # What the later rows want of this one, whose change they follow.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
 import numpy as np
-from typing_extensions import Unpack
+from typing_extensions import Self, Unpack
 
 from lexsteer.core import checks
 from lexsteer.core.arrays import Floats, Indices, Numbers
@@ -133,6 +133,7 @@ class Absolute(ChannelDecoder):
     ) -> None:
         checks.one_of(frame, "frame", ("world", "robot"))
         self.is_from_robot = frame == "robot"
+        self._anchoring = ("origin", "heading") if self.is_from_robot else ()
         super().__init__(scale, reading)
 
 
@@ -188,6 +189,16 @@ class ChannelDecoding(Decoding):
 
     def to_actions(self, live: Indices, path_offset: Floats, offset: Floats) -> None:
         write_channels(live, path_offset, False, offset, *self._channels)
+
+    def restated(self, earlier: Self) -> Floats:
+        if self._decoder.is_summed or not self._decoder.is_from_robot:
+            return earlier.actions
+        ways, actions = (
+            earlier.outputs["path"].values - self.outputs["path"].values[:, :1],
+            earlier.actions.copy(),
+        )
+        self.to_actions(np.arange(len(ways)), ways, actions)
+        return np.asarray(actions + self.written(0.0)[:, None])
 
     def written(self, vectors: Floats | float) -> Floats:
         """The actions that stand for `vectors` `(M, D)`, before any turn, lag or sum."""

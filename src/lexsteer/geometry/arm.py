@@ -73,7 +73,7 @@ class Arm:
             mount = above @ joint.origin @ upright
             if joint.kind != "fixed" and leader in driven:
                 self._places[joint.child] = (len(rows), upright.T)
-                rows.append((mount[:3], gain, shift, driven.index(leader), carrier, slides, 0))
+                rows.append((mount[:3], gain, shift, driven.index(leader), carrier, slides, False))
                 self._travel.append(abs(shift) + abs(gain) * _travel_of(robot.joints[leader]))
                 continue
             if joint.kind != "fixed" and leader not in fixed:

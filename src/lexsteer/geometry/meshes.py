@@ -78,7 +78,7 @@ class Meshes(Surface):
     def triangles(self, row: Floats) -> Floats:
         """`(K, 3, 3)`: the faces where `row` puts them."""
         faces: Floats = self._triangles[int(row[10])] * row[7:10]
-        return faces @ matrices_of(row[3:7]).T + row[:3]
+        return np.asarray(faces @ matrices_of(row[3:7]).T + row[:3])
 
     def outlines(self, row: Floats, dimensions: int) -> list[Floats]:
         return list(largest_faces(self.triangles(row), _MOST_FACES_DRAWN)[:, [0, 1, 2, 0]])
@@ -87,4 +87,4 @@ class Meshes(Surface):
 def largest_faces(faces: Floats, count: int) -> Floats:
     """For drawing: up to `count` of the triangles `faces` `(K, 3, 3)`."""
     areas = np.linalg.norm(np.cross(*np.diff(faces, axis=1).swapaxes(0, 1)), axis=1)
-    return faces[areas.argsort()[-count:]]
+    return np.asarray(faces[areas.argsort()[-count:]])

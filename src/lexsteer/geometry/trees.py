@@ -1,4 +1,4 @@
-"""Trees of boxes over many points, edges or triangles, in which the nearest one is found quickly."""
+"""Trees of boxes over many points, edges or triangles, to find the nearest one quickly."""
 
 import math
 from collections.abc import Sequence
@@ -132,7 +132,7 @@ def nearest_piece(
     """From a segment to a tree whose pieces have `size` corners, if that is less than `limit`.
 
     It gives the distance, where along the segment that is, the way there from the piece, and the
-    piece. With a `share` below 1 it is quicker, and the least distance is at least that share of it.
+    piece. With a `share` below 1 it is quicker, and the true distance is at least that share.
     """
     least, along, away, nearest, depth = limit * limit, 0.0, ZERO, -1, 1
     stack[0] = root

@@ -146,9 +146,9 @@ def _joint(element: Element, version: str) -> Joint:
     origin = origin_of(parts.get("origin", {}), version)
     parent, child = parts["parent"]["link"], parts["child"]["link"]
     speed = _number(parts.get("limit", {}).get("velocity", ""))  # Exporters write 0 for none.
-    return Joint(
-        kind, parent, child, origin, axis, low, high, *mimic, speed if speed > 0 else math.inf
-    )
+    leader, multiplier, offset = mimic
+    speed = speed if speed > 0 else math.inf
+    return Joint(kind, parent, child, origin, axis, low, high, leader, multiplier, offset, speed)
 
 
 def _parts(joint: Element) -> dict[str, dict[str, str]]:
@@ -226,7 +226,7 @@ def _limits(values: Mapping[str, str]) -> tuple[float, float]:
     return low, high
 
 
-def _mimic(values: Mapping[str, str]) -> tuple[str, float, float]:
+def _mimic(values: Mapping[str, str]) -> tuple[str | None, float, float]:
     _refuse_unknown("mimic", values, ("joint", "multiplier", "offset"))
     if "joint" not in values:
         raise InputError('its <mimic> names no joint. Add joint="...".')

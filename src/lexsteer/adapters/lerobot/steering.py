@@ -202,7 +202,8 @@ class Steering(Adapter):
         chunk = self._latest
         assert chunk is not None
         assert self.decision is not None
-        self._queued = QueuedChunk(self.decision, chunk.context, chunk.previous, rows), chunk.sent
+        planned = (self.decision, chunk.context, chunk.previous, rows)
+        self._queued = QueuedChunk(*planned, self.steerer.decoder.anchors), chunk.sent
         if self._is_warming_up:
             self._queued[0].warm_up(self.steerer)
 
