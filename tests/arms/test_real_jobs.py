@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+import trimesh
 from arms.test_bodies import PANDA, SO101
 from arms.test_kinematics import HOME, JOINTS, URDF, arm, sweeps
 from arms.test_whole_arm import NEVER, STATE, costs_of, two_arms
@@ -309,3 +310,41 @@ def test_one_candidate_far_beyond_a_limit_is_clipped_also_in_the_later_rounds():
         [NEVER], decoder=Kinematics(URDF, joints=JOINTS, tip="tip", spheres={}), on_violation="best"
     )
     assert steerer.steer(chunks, context={"state": STATE}).action[:, 4].max() == 2.7
+
+
+def test_a_shoulder_within_the_tables_margin_does_not_stop_the_rest_from_being_steered(robots):
+    so101 = Kinematics(
+        robots / "SO101/so101_new_calib.urdf", joints=SO101, tip="gripper_frame_link"
+    )
+    table, box = [[0, 0, 0, 0, 0, 1]], [[0.26, -0.04, 0, 0.34, 0.04, 0.12]]
+    state = np.radians([-50, 10, 10, 40, 0, 20])
+    chunks = state + np.linspace(0.04, 1.7, 30)[None, :, None] * np.eye(6)[0]
+    clear = ls.Objective("clear", Clearance(half_spaces=table, boxes=box, radius=0.02), hard=True)
+    decision = ls.Steerer([clear], decoder=so101).steer(chunks, context={"state": state})
+    assert decision.starts_inside.item() > 0.005
+    assert costs_of(Clearance(boxes=box), so101, decision.action[None], state) <= -0.02
+    sinking = state + np.linspace(0, 0.9, 30)[None, :, None] * np.eye(6)[1]
+    assert costs_of(clear.cost, so101, sinking, state) > 0.03
+
+
+def test_a_whole_arm_is_as_far_from_a_box_as_a_mesh_or_a_cloud_as_from_the_box(panda, tmp_path):
+    rng, mesh = np.random.default_rng(3), trimesh.creation.box((0.3, 0.2, 0.4))
+    mesh.subdivide().apply_translation((0.3, 0, 0.6)).export(tmp_path / "box.stl")
+    cloud = trimesh.sample.sample_surface(mesh, 100_000, seed=0)[0] + (0.3, 0, 0.6)
+    regions = (
+        {"boxes": [[0.15, -0.1, 0.4, 0.45, 0.1, 0.8]]},
+        {"meshes": [{"path": tmp_path / "box.stl"}]},
+        {"points": cloud},
+    )
+    chunks = np.array([random_rows(rng, 0.3) for _ in range(40)])
+    exact, of_mesh, of_cloud = (
+        ls.Steerer([ls.Objective("c", Clearance(**own))], decoder=panda)
+        .refine(chunks, iterations=0)
+        .costs[:, 0]
+        for own in regions
+    )
+    np.testing.assert_allclose(of_mesh, exact, atol=1e-3)
+    is_shallow = exact < 0.01
+    assert 5 < is_shallow.sum() < 35
+    np.testing.assert_allclose(of_cloud[is_shallow], exact[is_shallow], atol=3e-3)
+    assert (of_cloud[~is_shallow] > 0).all()

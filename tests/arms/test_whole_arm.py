@@ -254,5 +254,5 @@ def test_an_arm_that_a_function_decoder_moves_still_sweeps_arcs(on, tmp_path):
     ball = Clearance(spheres=[[*np.add(ON_THE_ARC, 1), 0.03]])
     chunks = np.array([[[-0.8, 0], [0.8, 0]], [[-0.8, 0], [-0.7, 0]]])
     through, beside = costs_of(ball, on_a_table, chunks, [-0.8, 0], on=on)
-    assert through > 0.03
+    assert through >= 0.03
     assert beside < -0.25

@@ -20,7 +20,7 @@ from lexsteer.costs.tracks import (
 from lexsteer.geometry.boxes import box_detour
 from lexsteer.geometry.grids import Cells
 from lexsteer.geometry.obstacles import contact_with, turn_back
-from lexsteer.geometry.shape import BOX
+from lexsteer.geometry.shape import BOX, CLOUD, GRID
 
 _ROUNDING = 1e-12
 
@@ -71,8 +71,9 @@ def measure_depth(
         enough, samples = meeting["enough"] + spare, settings["samples"] if parts == 1 else 1
         gap, along = contact_with(obstacle, cells, frame, cubes, corners, probe, enough, samples)
         if parts == 1:
-            # No place in a box is deeper than its middle. That settles the ties in a thin one.
-            deepest = obstacle["half_thickness"] if obstacle["code"] == BOX else np.inf
+            # No place in a convex shape is deeper than its middle. That settles many ties.
+            is_convex = GRID < obstacle["code"] <= CLOUD
+            deepest = obstacle["half_thickness"] if is_convex else np.inf
             meeting["most"] = radius + min(bulge - gap, deepest)
         if stretch == 0 and part == 0 and along == 0 and settings["has_lead_in"]:
             # Where the path sets out from is not held against it.

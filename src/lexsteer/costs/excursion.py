@@ -15,6 +15,7 @@ from lexsteer.costs.tracks import (
     forget,
     guide_and_gradient,
     lay_track,
+    least_to_guide,
     next_node,
     note_way,
     note_worst,
@@ -69,6 +70,7 @@ def excursion(
     forget(to_mend, spans)
     for link in range(len(links)):
         root = node = links[link, 0]
+        is_tree = spheres[root]["size"] > 1
         if spheres[root]["is_still"]:
             continue
         leaving, at_start = way_out(
@@ -89,7 +91,9 @@ def excursion(
                     size = min(size, 1 - begin)
                     place_on(first, last, row, begin, sphere, joints, values, head)
                     place_on(first, last, row, begin + size, sphere, joints, values, tail)
-                    known = max(furthest, min(target, worst)) - radius
+                    bar = least_to_guide(target, worst, is_tree)
+                    bar = max(bar, to_mend[link, stretch]) if is_tree else bar
+                    known = max(furthest, min(bar, worst)) - radius
                     spare = bulge if joints is None else bulge * size * size
                     bound, along = _furthest_from_any(
                         parts, cells, frame, cubes, corners, head, tail, known - spare, probe

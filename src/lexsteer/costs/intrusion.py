@@ -113,6 +113,9 @@ def intrusion(
                     -1.0,
                 )
                 starts_inside[0] = max(starts_inside[0], at_start - allowed if leaving else 0.0)
+            # A link that stays inside throughout costs its target, unless it goes deeper.
+            excused = at_start if 1 < leaving == stretches else -np.inf
+            worst = max(worst, min(excused, allowed))
             slack, horizon = widest, np.inf
             if cells is not None:  # noqa: SIM102 (Numba leaves out a branch that tests for None alone.)
                 if obstacle["code"] == GRID:
@@ -129,13 +132,13 @@ def intrusion(
                     following = stop
                 while following < stop:
                     stretch, enough = following, radius - least_to_guide(target, worst, is_tree)
-                    enough = max(enough, min(radius - worst, horizon))
+                    enough = min(max(enough, min(radius - worst, horizon)), radius - excused)
                     first, last, row = track[stretch], track[stretch + 1], rows[stretch + 1]["row"]
                     set_down(obstacle, first, probe)
                     gap = distance_to(obstacle, cells, frame, cubes, corners, probe, True)
                     # The distance falls no faster than the two move, so the next stretches are
                     # far too.
-                    spare = gap - slack - enough if radius - gap <= worst else -np.inf
+                    spare = gap - slack - enough if radius - gap <= max(worst, excused) else -np.inf
                     spare += _closing(obstacle, first)
                     while following < stop and _closing(obstacle, track[following + 1]) <= spare:
                         following += 1

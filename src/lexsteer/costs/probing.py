@@ -101,18 +101,20 @@ def way_out(
     """
     _, _, settings, spheres, _, tracks = laying
     at_start, stretches = 0.0, tracks.shape[1] - 3 if settings["excuses_start"] else 0
+    inside = root
     for stretch in range(stretches):
-        node, worst = root, settings["target"]
-        while node < root + spheres[root]["size"]:
-            sphere, track = spheres[node], tracks[node]
-            lay_track(laying, node, stretch, stretch)
-            gap = nearest_obstacle(obstacles, cells, frame, cubes, corners, track[stretch], probe)[
-                0
-            ]
+        # After the start, one sphere that is still inside will do. It is likely to be the same.
+        node, worst, is_guess = inside, settings["target"], inside > root
+        while node < root + spheres[root]["size"] and not (stretch and worst > settings["target"]):
+            sphere, end = spheres[node], tracks[node, stretch]
+            lay_track(laying, node, stretch, stretch if node != inside else stretches)
+            gap = nearest_obstacle(obstacles, cells, frame, cubes, corners, end, probe)[0]
             # An empty zone has no way in.
             shortfall = sphere["radius"] + margin + sense * gap if gap < FAR else -np.inf
-            worst = max(worst, shortfall) if sphere["size"] == 1 else worst
+            if sphere["size"] == 1 and shortfall > worst:
+                worst, inside = shortfall, node
             node += 1 if shortfall + slack_of(cells, frame) > worst else sphere["size"]
+            node, is_guess = root if is_guess else node, False
         if worst <= settings["target"]:
             return stretch, at_start
         at_start = at_start if stretch else worst

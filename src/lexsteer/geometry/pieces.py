@@ -23,10 +23,12 @@ def from_point(start: Triple, travel: Triple, point: Triple) -> tuple[float, Tri
     return nearest_to_zero(minus(start, point), travel)
 
 
-@inner
+@inline
 def from_edge(start: Triple, travel: Triple, first: Triple, last: Triple) -> tuple[float, Triple]:
     """See the module."""
     offset, edge = minus(start, first), minus(last, first)
+    if travel == ZERO:
+        return 0.0, nearest_to_zero(offset, times(edge, -1.0))[1]
     across = cross(travel, edge)
     area = dot(across, across)
     # The two lines' nearest place is brought onto the segment, then the edge, then the segment.
@@ -37,9 +39,9 @@ def from_edge(start: Triple, travel: Triple, first: Triple, last: Triple) -> tup
 
 @inner
 def from_triangle(
-    start: Triple, travel: Triple, a: Triple, b: Triple, c: Triple
+    start: Triple, travel: Triple, a: Triple, b: Triple, c: Triple, enough: float
 ) -> tuple[float, Triple]:
-    """See the module."""
+    """See the module. If the squared distance is over `enough`, the way may be to the plane."""
     normal, along, away = cross(minus(b, a), minus(c, a)), 0.0, ZERO
     area, least = dot(normal, normal), 1e300
     if area > 0:
@@ -47,12 +49,13 @@ def from_triangle(
         height, rise = dot(minus(start, a), normal), dot(travel, normal)
         along = min(max(-height / rise, 0.0), 1.0) if rise != 0 else 0.0
         place = between(start, travel, along)
-        if (
+        height += along * rise
+        if height * height > 1.000001 * enough * area or (
             _is_left(a, b, place, normal)
-            & _is_left(b, c, place, normal)
-            & _is_left(c, a, place, normal)
+            and _is_left(b, c, place, normal)
+            and _is_left(c, a, place, normal)
         ):
-            return along, times(normal, (height + along * rise) / area)
+            return along, times(normal, height / area)
     for _ in range(3):
         share, way = from_edge(start, travel, a, b)
         if dot(way, way) < least:

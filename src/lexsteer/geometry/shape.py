@@ -65,8 +65,11 @@ def obstacle_type(dimensions: int) -> np.dtype[np.void]:
 @cache
 def probe_type(dimensions: int) -> np.dtype[np.void]:
     """A segment, and room for a normal and for the work of finding it."""
-    vectors = record_type(dimensions, "start travel normal spare")
-    return np.dtype([*vectors.descr, ("stack", np.int64, (_DEEPEST_TREE,))], align=True)
+    # A tree's last place, with its signed distance and nearest piece, shortens the next search.
+    own = record_type(
+        dimensions, "start travel normal spare last", "last_distance", "last_root last_piece"
+    )
+    return np.dtype([*own.descr, ("stack", np.int64, (_DEEPEST_TREE,))], align=True)
 
 
 class Shape(ABC):

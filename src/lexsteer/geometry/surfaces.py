@@ -5,7 +5,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from lexsteer.core.arrays import Floats, Indices, Record, Records
+from lexsteer.core.arrays import Floats, Record, Records
 from lexsteer.core.kernels import inline, inner
 from lexsteer.geometry.shape import CLOUD, POLYGON, Shape, clear
 from lexsteer.geometry.trees import Forest, nearest_piece
@@ -13,10 +13,11 @@ from lexsteer.geometry.triples import ZERO, Triple, between, dot, minus, times, 
 
 # Nearer than this, a probe is taken to cross the surface. It then counts as that far beyond it.
 _TOUCHING = 1e-9
-# How closely the furthest place beyond the surface is found: a share of the probe, or for a robot
-# with a radius, up to a length.
+# How closely the furthest place beyond the surface is found: from a share of the probe for a place
+# on the surface, up to a length for one that is far beyond it.
 _FINEST, _COARSEST = 1e-5, 5e-4
-_ROUGH = 0.7
+# How many leaves a search opens before it hurries. Within a round shape, all are about as near.
+_ROUGH, _BEYOND, _EXACT = np.int64(1), np.int64(48), np.int64(1 << 30)
 
 
 class Surface(Shape):
@@ -32,15 +33,8 @@ def surface_distance(
     shape: Record, cubes: Records, corners: Floats, probe: Record, is_rough: bool
 ) -> float:
     """As a shape's `distance`. If it `is_rough`, it may be less than that."""
-    place, stack = (
-        _own(shape, minus(triple(probe["start"]), triple(shape["place"]))),
-        probe["stack"],
-    )
-    if is_rough and not _is_inside(shape, cubes, corners, place, stack):
-        root, size = shape["root"], shape["code"] - CLOUD + 1
-        found = nearest_piece(cubes, corners, root, size, place, ZERO, np.inf, _ROUGH, stack)
-        return _ROUGH * found[0]
-    return _signed(shape, cubes, corners, place, stack)[0]
+    place = _own(shape, minus(triple(probe["start"]), triple(shape["place"])))
+    return _signed(shape, cubes, corners, place, _ROUGH if is_rough else _EXACT, probe)[0]
 
 
 @inner
@@ -49,20 +43,20 @@ def surface_contact(
 ) -> tuple[float, float]:
     """As a shape's `contact`, for the distance times `sense`. Above `enough` it may be less."""
     start = _own(shape, minus(triple(probe["start"]), triple(shape["place"])))
-    travel, stack, normal = _own(shape, triple(probe["travel"])), probe["stack"], probe["normal"]
+    travel, normal = _own(shape, triple(probe["travel"])), probe["normal"]
     root, size, limit = shape["root"], shape["code"] - CLOUD + 1, max(enough, 0.0) + 2 * _TOUCHING
-    least, along, away, _ = nearest_piece(
-        cubes, corners, root, size, start, travel, limit, 1.0, stack
-    )
-    slope = times(away, sense / least if least > 0 else 0.0)
-    if shape["code"] == CLOUD and least <= _TOUCHING:
-        slope = (0.47, 0.58, 0.67)  # The very centre needs a way out too, along no axis.
-    is_beyond = _is_inside(shape, cubes, corners, start, stack) == (sense > 0)
+    is_beyond = _is_inside(shape, cubes, corners, start, 0.0, probe) == (sense > 0)
+    least, along, slope = 0.0, 0.0, (0.47, 0.58, 0.67)  # A point's very centre needs a way out too.
+    if not is_beyond:
+        guess, stack = _guess(shape, probe), probe["stack"]
+        found = nearest_piece(
+            cubes, corners, root, size, start, travel, limit, _EXACT, guess, stack
+        )
+        least, along = found[0], found[1]
+        slope = times(found[2], sense / least) if least > _TOUCHING else slope
     if is_beyond or (least <= _TOUCHING and shape["code"] != CLOUD):
-        length = math.sqrt(dot(travel, travel))
-        precision = max(_FINEST * length, min(enough / 16, _COARSEST))
         least, along, slope = _furthest_beyond(
-            shape, cubes, corners, start, travel, sense, precision, stack
+            shape, cubes, corners, start, travel, sense, enough, probe
         )
         least = min(least, -_TOUCHING)
     clear(normal)
@@ -78,25 +72,27 @@ def _furthest_beyond(
     start: Triple,
     travel: Triple,
     sense: float,
-    precision: float,
-    stack: Indices,
+    enough: float,
+    probe: Record,
 ) -> tuple[float, float, Triple]:
     """The least of the signed distance times `sense`, where that is, and its gradient there.
 
-    Parts of the way are halved until none can hold a place that is lower by `precision`.
+    Parts of the way are halved until none can hold a place that is clearly lower, and matters.
     """
-    length = math.sqrt(dot(travel, travel))
-    here, slope, piece = _signed(shape, cubes, corners, start, stack)
+    length, patience = math.sqrt(dot(travel, travel)), _BEYOND if sense > 0 else _EXACT
+    here, slope, piece = _signed(shape, cubes, corners, start, patience, probe)
     least, along, steepest, begin, size = sense * here, 0.0, slope, 0.0, 1.0
     while begin < 1 and length > 0:
         end = min(begin + size, 1.0)
-        there, ahead, other = _signed(shape, cubes, corners, between(start, travel, end), stack)
+        there, ahead, other = _signed(
+            shape, cubes, corners, between(start, travel, end), patience, probe
+        )
         if sense * there < least:
             least, along, steepest = sense * there, end, ahead
         bound = (sense * (here + there) - (end - begin) * length) / 2
         if other == piece:  # The distance to one piece is convex, so it is greatest at an end.
             bound = max(bound, -max(abs(here), abs(there)))
-        if bound < least - precision:
+        if bound < min(least - max(_FINEST * length, min(-least / 8, _COARSEST)), enough):
             size /= 2
             continue
         fall, rise = sense * dot(slope, travel), sense * dot(ahead, travel)
@@ -113,26 +109,48 @@ def _own(shape: Record, vector: Triple) -> Triple:
 
 @inner
 def _signed(
-    shape: Record, cubes: Records, corners: Floats, place: Triple, stack: Indices
+    shape: Record, cubes: Records, corners: Floats, place: Triple, patience: np.int64, probe: Record
 ) -> tuple[float, Triple, int]:
-    """The signed distance at `place`, its gradient, and the nearest piece."""
-    root, size = shape["root"], shape["code"] - CLOUD + 1
-    distance, _, away, piece = nearest_piece(
-        cubes, corners, root, size, place, ZERO, np.inf, 1.0, stack
+    """The signed distance at `place`, its gradient, and the nearest piece.
+
+    In a hurry, it may be too low if the `patience` is `_ROUGH`, and otherwise too far from zero.
+    """
+    root, size, guess = shape["root"], shape["code"] - CLOUD + 1, _guess(shape, probe)
+    distance, _, away, piece, bound = nearest_piece(
+        cubes, corners, root, size, place, ZERO, np.inf, patience, guess, probe["stack"]
     )
-    distance = -distance if _is_inside(shape, cubes, corners, place, stack) else distance
-    return distance, times(away, 1 / distance if distance else 0.0), piece
+    is_inside, last = _is_inside(shape, cubes, corners, place, bound, probe), probe["last"]
+    last[0], last[1], last[2] = place
+    probe["last_root"], probe["last_piece"] = root + 1, piece
+    probe["last_distance"] = -bound if is_inside else bound
+    if is_inside:
+        distance = bound = -distance
+    slope = times(away, 1 / distance if distance else 0.0)
+    return bound if patience == _ROUGH else distance, slope, piece
+
+
+@inline
+def _guess(shape: Record, probe: Record) -> int:
+    piece: int = probe["last_piece"] if probe["last_root"] == shape["root"] + 1 else -1
+    return piece
 
 
 @inner
 def _is_inside(
-    shape: Record, cubes: Records, corners: Floats, place: Triple, stack: Indices
+    shape: Record, cubes: Records, corners: Floats, place: Triple, free: float, probe: Record
 ) -> bool:
     """Whether the boundary winds round `place`, as seen both ways along each axis.
 
-    So a solid with cracks or with overlapping parts has an inside, and an open bin has none.
+    So a solid with cracks or with overlapping parts has an inside, and an open bin has none. No
+    piece is nearer than `free`.
     """
-    size = shape["code"] - CLOUD + 1
+    size, stack = shape["code"] - CLOUD + 1, probe["stack"]
+    way = minus(place, triple(probe["last"]))
+    if (
+        _guess(shape, probe) >= 0
+        and dot(way, way) < 0.99 * (free + abs(probe["last_distance"])) ** 2
+    ):
+        return bool(probe["last_distance"] < 0)  # No piece lies between the two places.
     for ray in range(size if size > 1 else 0):
         u = 1 - ray if size == 2 else (ray + 1) % 3
         v = 2 if size == 2 else (ray + 2) % 3

@@ -8,7 +8,7 @@ import numpy as np
 
 from lexsteer.core.arrays import Floats, Indices, Record, Records
 from lexsteer.core.errors import InputError
-from lexsteer.core.kernels import inner, kernel
+from lexsteer.core.kernels import inline, inner, kernel
 from lexsteer.geometry.pieces import from_edge, from_point, from_triangle
 from lexsteer.geometry.shape import record_type
 from lexsteer.geometry.triples import ZERO, Triple, dot, triple
@@ -22,6 +22,7 @@ Otherwise it is the first of that many corners, which make its pieces in turn.
 MAX_PIECES = 10_000_000
 _NUMBER_BITS, _PLACE_BITS = 24, 13
 _CORNERS_IN_A_LEAF = 12
+_HASTE = 0.95
 
 
 class Forest(NamedTuple):
@@ -39,7 +40,8 @@ class Forest(NamedTuple):
                 f"{MAX_PIECES:,}. Thin it out."
             )
         pieces = np.ascontiguousarray(pieces, np.float64)
-        keys, cubes = np.sort(_keys_of(pieces)), np.empty(2 * len(pieces) + 1, CUBE)
+        middles = pieces[:, 0] if pieces.shape[1] == 1 else pieces.mean(axis=1)
+        keys, cubes = np.sort(_keys_of(middles)), np.empty(2 * len(pieces) + 1, CUBE)
         corners = np.empty((pieces.size // 3, 3))
         return cls(cubes[: _grow(pieces, keys, cubes, corners)], corners)
 
@@ -58,19 +60,19 @@ class Forest(NamedTuple):
 
 
 @kernel
-def _keys_of(pieces: Floats) -> Indices:
-    """Each piece's place along a curve that fills space, above the bits of its number."""
-    keys, low, size = np.arange(len(pieces)), np.full(3, np.inf), 1e-300
-    for piece in range(len(pieces)):
+def _keys_of(middles: Floats) -> Indices:
+    """Where each piece's middle is on a curve that fills space, above the bits of its number."""
+    keys, low, size = np.arange(len(middles)), np.full(3, np.inf), 1e-300
+    for piece in range(len(middles)):
         for axis in range(3):
-            low[axis] = min(low[axis], pieces[piece, 0, axis])
-    for piece in range(len(pieces)):
+            low[axis] = min(low[axis], middles[piece, axis])
+    for piece in range(len(middles)):
         for axis in range(3):
-            size = max(size, pieces[piece, 0, axis] - low[axis])
+            size = max(size, middles[piece, axis] - low[axis])
     factor = ((1 << _PLACE_BITS) - 1) / size
-    for piece in range(len(pieces)):
+    for piece in range(len(middles)):
         for axis in range(3):
-            bits = int((pieces[piece, 0, axis] - low[axis]) * factor)
+            bits = int((middles[piece, axis] - low[axis]) * factor)
             # These spread the bits out, with two free ones after each.
             bits = (bits | bits << 16) & 0x0000FF0000FF
             bits = (bits | bits << 8) & 0x00F00F00F00F
@@ -126,27 +128,22 @@ def nearest_piece(
     start: Triple,
     travel: Triple,
     limit: float,
-    share: float,
+    patience: np.int64,
+    guess: int,
     stack: Indices,
-) -> tuple[float, float, Triple, int]:
+) -> tuple[float, float, Triple, int, float]:
     """From a segment to a tree whose pieces have `size` corners, if that is less than `limit`.
 
-    It gives the distance, where along the segment that is, the way there from the piece, and the
-    piece. With a `share` below 1 it is quicker, and the true distance is at least that share.
+    It gives the distance, where along the segment that is, the way there from the piece, the piece,
+    and a bound below the distance. The two are the same, unless it opens over `patience` leaves.
+    From then on it passes over boxes that are only a little nearer than the best piece so far.
+    It looks first at the piece `guess`, if that is not -1.
     """
     least, along, away, nearest, depth = limit * limit, 0.0, ZERO, -1, 1
-    stack[0] = root
-    while depth:
-        depth -= 1
-        cube = cubes[stack[depth]]
-        if _least_squared(cube, start, travel) >= share * share * least:
-            continue
-        first = cube["first"]
-        if not cube["count"]:
-            to_first = _least_squared(cubes[first], start, travel)
-            nearer = int(_least_squared(cubes[first + 1], start, travel) < to_first)
-            stack[depth], stack[depth + 1], depth = first + 1 - nearer, first + nearer, depth + 2
-        for corner in range(first, first + cube["count"], size):
+    passed, share = np.inf, 1.0
+    stack[0], first, count = root, guess, size if guess >= 0 else 0
+    while True:
+        for corner in range(first, first + count, size):
             a = triple(corners[corner])
             if size == 1:
                 own, way = from_point(start, travel, a)
@@ -154,13 +151,33 @@ def nearest_piece(
                 own, way = from_edge(start, travel, a, triple(corners[corner + 1]))
             else:
                 b, c = triple(corners[corner + 1]), triple(corners[corner + 2])
-                own, way = from_triangle(start, travel, a, b, c)
+                own, way = from_triangle(start, travel, a, b, c, least)
             if dot(way, way) < least:
                 least, along, away, nearest = dot(way, way), own, way, corner
-    return math.sqrt(least), along, away, nearest
+        if not depth:
+            return math.sqrt(least), along, away, nearest, math.sqrt(min(least, passed))
+        depth, count, patience = depth - 1, 0, patience - (count > 0)
+        number = stack[depth]
+        bound = _least_squared(cubes[number], start, travel)
+        while bound < share * least and not cubes[number]["count"]:
+            number = cubes[number]["first"]
+            bound, other = (
+                _least_squared(cubes[number], start, travel),
+                _least_squared(cubes[number + 1], start, travel),
+            )
+            number, stack[depth] = number + (other < bound), number + (other >= bound)
+            bound, other = min(bound, other), max(bound, other)
+            depth, passed = (
+                (depth + 1, passed) if other < share * least else (depth, min(passed, other))
+            )
+        if bound < share * least:
+            first, count = cubes[number]["first"], cubes[number]["count"]
+            share *= _HASTE if patience <= 0 else 1.0
+        else:
+            passed = min(passed, bound)
 
 
-@inner
+@inline
 def _least_squared(cube: Record, start: Triple, travel: Triple) -> float:
     """No more than the squared distance from a segment to a cube."""
     low, high, squared = triple(cube["low"]), triple(cube["high"]), 0.0
