@@ -9,6 +9,7 @@ from lexsteer.benchmarks.speed import (
     directions,
     parts,
     policies,
+    scenes,
     startup,
     stopwatch,
     sweeps,
@@ -27,6 +28,7 @@ def _one_call_each(monkeypatch):
 
 def test_every_part_size_peer_and_interface_is_timed(monkeypatch):
     monkeypatch.setattr(parts, "CANDIDATES", (1, 160))
+    monkeypatch.setattr(scenes, "SCENES", 2)
     sections = {section.keys[-1]: section for section in sweeps.sections(compile=False)}
 
     timed = " ".join(sections["parts"].figures)
@@ -36,6 +38,8 @@ def test_every_part_size_peer_and_interface_is_timed(monkeypatch):
     sizes = sections["sizes"].figures
     memory = [sizes[f"candidates {count}"]["default"]["peak_mb"] for count in (1, 160)]
     assert 10 * memory[0] < memory[1]
+    (forms,) = sections["scenes"].figures.values()
+    assert {"as boxes", "as a new cloud of 100000 points"} < set(forms)
     for section in sections.values():
         assert all(len(row) == len(section.header) for row in section.rows)
 

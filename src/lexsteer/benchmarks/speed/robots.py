@@ -1,13 +1,16 @@
-"""An arm to time, with the lengths of a Franka Panda."""
+"""An arm to time, with the lengths of a Franka Panda, and what it is asked to do."""
 
 import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
+from torch import Tensor
 
 import lexsteer as ls
 
+ROWS, BOXES = 32, 10
 # Where each joint is on the link before it, and how far it is rolled about x, in quarter turns.
 _MOUNTS = (
     ((0, 0, 0.333), 0),
@@ -41,3 +44,15 @@ def seven_joints() -> ls.decoders.Kinematics:
         urdf.write_text(f'<robot name="arm">{"".join(parts)}</robot>', encoding="utf-8")
         joints = [f"joint{number}" for number in range(1, 8)]
         return ls.decoders.Kinematics(urdf, joints=joints, tip="link8", spheres=spheres, rate=10)
+
+
+def swings(scenes: int, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    """The start `(7,)`, chunks `(scenes, count, ROWS, 7)`, and boxes `(scenes, BOXES, 6)`."""
+    along = torch.linspace(0, 1, ROWS + 1)[1:, None]
+    start, swing = torch.tensor([-1.0, 0.3, 0, -1.8, 0, 2.1, 0]), 2 * torch.eye(7)[0]
+    sines = torch.sin(torch.pi * torch.arange(1, 4) * along) / torch.arange(1, 4) ** 1.5
+    bends = sines @ (0.3 * torch.randn(scenes, count, 3, 7, generator=generator))
+    low, high = torch.tensor([[0.35, -0.4, 0.0], [0.9, 0.4, 0.9]])
+    centres = torch.lerp(low, high, torch.rand(scenes, BOXES, 3, generator=generator))
+    halves = 0.02 + 0.06 * torch.rand(scenes, BOXES, 3, generator=generator)
+    return start, start + along * swing + bends, torch.cat([centres - halves, centres + halves], -1)

@@ -1,8 +1,8 @@
-"""The long timings: every part, size, peer and interface."""
+"""The long timings: every part, size, scene, peer and interface."""
 
 from collections.abc import Iterator
 
-from lexsteer.benchmarks.speed import adapters, interfaces, parts, peers
+from lexsteer.benchmarks.speed import adapters, interfaces, parts, peers, scenes
 from lexsteer.benchmarks.speed.section import Section
 from lexsteer.benchmarks.speed.stopwatch import Figures, no_fallback, side_by_side
 
@@ -21,7 +21,12 @@ def sections(*, compile: bool) -> Iterator[Section]:
     for sweep, groups in sweeps.items():
         with no_fallback():
             figures = {name: side_by_side(jobs, memory=sweep == "sizes") for name, jobs in groups}
-        yield Section(("sweeps", sweep), figures, f"{sweep}, on the CPU", _HEADER, _rows(figures))
+        yield _section(sweep, figures)
+    yield _section("scenes", scenes.figures())
+
+
+def _section(sweep: str, figures: dict[str, dict[str, Figures]]) -> Section:
+    return Section(("sweeps", sweep), figures, f"{sweep}, on the CPU", _HEADER, _rows(figures))
 
 
 def _rows(groups: dict[str, dict[str, Figures]]) -> list[tuple[str, ...]]:

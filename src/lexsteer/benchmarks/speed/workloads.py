@@ -9,7 +9,7 @@ from torch import Tensor
 
 import lexsteer as ls
 from lexsteer.benchmarks.speed import textbook
-from lexsteer.benchmarks.speed.robots import seven_joints
+from lexsteer.benchmarks.speed.robots import BOXES, ROWS, seven_joints, swings
 
 CANDIDATES = 16
 WAYPOINTS = 24
@@ -19,7 +19,7 @@ _CONTROL_POINTS = 7
 _ACTION_SCALE = 0.25
 _MAP_CELLS = 200
 _RESOLUTION = 0.1
-_HAND_ROWS, _ARM_ROWS, _BOXES = 50, 32, 10
+_HAND_ROWS = 50
 
 
 Decide = Callable[[int], object]
@@ -155,22 +155,15 @@ def hand(scenes: int, generator: torch.Generator, device: torch.device) -> Workl
 
 def arm(scenes: int, generator: torch.Generator, device: torch.device) -> Workload:
     """A whole arm that swings through clutter. Smoothness keeps every candidate busy to the end."""
-    along = torch.linspace(0, 1, _ARM_ROWS + 1)[1:, None]
-    start, swing = torch.tensor([-1.0, 0.3, 0, -1.8, 0, 2.1, 0]), 2 * torch.eye(7)[0]
-    sines = torch.sin(torch.pi * torch.arange(1, 4) * along) / torch.arange(1, 4) ** 1.5
-    bends = sines @ (0.3 * torch.randn(scenes, CANDIDATES, 3, 7, generator=generator))
-    actions = (start + along * swing + bends).to(device)
-    low, high = torch.tensor([[0.35, -0.4, 0.0], [0.9, 0.4, 0.9]])
-    centres = torch.lerp(low, high, torch.rand(scenes, _BOXES, 3, generator=generator))
-    halves = 0.02 + 0.06 * torch.rand(scenes, _BOXES, 3, generator=generator)
-    boxes = torch.cat([centres - halves, centres + halves], dim=-1)
+    start, actions, boxes = swings(scenes, CANDIDATES, generator)
+    actions = actions.to(device)
     objectives = [
         ls.Objective("boxes", ls.costs.Clearance(boxes=ls.FromContext("boxes"), radius=0.01)),
         ls.Objective("smooth", ls.costs.Smoothness(), on="joints"),
     ]
     steerer = ls.Steerer(objectives, max_step=0.03, decoder=seven_joints(), iterations=ITERATIONS)
     return _beside_the_papers_textbook(
-        f"{CANDIDATES} candidates, {_ARM_ROWS} rows, 7 joints, 56 spheres swept past {_BOXES} "
+        f"{CANDIDATES} candidates, {ROWS} rows, 7 joints, 56 spheres swept past {BOXES} "
         "boxes and each other, above smoothness",
         lambda scene: steerer.steer(
             actions[scene], context={"boxes": boxes[scene], "state": start}
