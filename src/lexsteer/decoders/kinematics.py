@@ -190,10 +190,11 @@ class Kinematics(Decoder):
             chains = (arm.chain(arm.place(link)[0])[:-1] for link in links)
             return {self.joints[arm.joints["source"][joint]] for own in chains for joint in own}
 
-        unused = [name for name in self.joints if name not in movers(aimed)]
+        used = movers(aimed)
+        unused = [name for name in self.joints if name not in used]
         names = _checked_names(unused if frozen is None else frozen, "frozen", self.joints)
         for tip in tips:
-            if not movers([tip]) or movers(aimed) <= set(names):
+            if not movers([tip]) or used <= set(names):
                 raise InputError(f"No free joint moves the tip {tip!r}. Check tip and frozen.")
         return names
 
